@@ -1,0 +1,160 @@
+import type { Input } from "@pulumi/pulumi";
+import type { ZodType } from "zod";
+
+export type Values = Record<string, unknown>;
+
+/** What editing a field does. A field that says nothing does as its parent, and the root replaces. */
+export type Effect = "replace" | "update" | "none";
+
+type Presence = "optional" | "required" | "defaulted";
+
+export interface Traits {
+  /** A single value, checked and put in its normal form by this schema. */
+  schema?: ZodType;
+  /** An object's fields. */
+  children?: Record<string, Field>;
+  /** A list's or a map's entries. */
+  item?: Field;
+  /** Present on maps. */
+  key?: ZodType;
+  required?: boolean;
+  fallback?: unknown;
+  effect?: Effect;
+  absent?: unknown;
+  same?: (declared: never, actual: never, all: Values) => boolean;
+  whenOmitted?: "keep" | "compare";
+  foreignKeys?: RegExp;
+  replaceIfUnknown?: boolean;
+  /** A check of the whole value once its parts are valid. It returns what is wrong. */
+  rule?: (value: never) => string | undefined;
+}
+
+/**
+ * One input, declared once. Checking, diffing, the update mask, the argument types and the reference
+ * all derive from it. `Spec` is its type once checked, and `Arg` its type as users write it.
+ */
+export class Field<Spec = unknown, Arg = unknown, P extends Presence = Presence> {
+  /** Carries the types; never set. */
+  declare readonly types: { spec: Spec; arg: Arg; presence: P };
+
+  constructor(readonly traits: Traits) {}
+
+  required(): Field<Spec, Arg, "required"> {
+    return new Field({ ...this.traits, required: true });
+  }
+
+  default(fallback: Spec): Field<Spec, Arg, "defaulted"> {
+    return new Field({ ...this.traits, fallback });
+  }
+
+  /** Changed in place. */
+  updatable(): Field<Spec, Arg, P> {
+    return this.with({ effect: "update" });
+  }
+
+  /** Steers the provider and is never compared. */
+  inert(): Field<Spec, Arg, P> {
+    return this.with({ effect: "none" });
+  }
+
+  /** What the service uses when the field is left out, if that is not false, zero or empty. */
+  absentMeans(absent: Spec): Field<Spec, Arg, P> {
+    return this.with({ absent });
+  }
+
+  /** How to see through the service's rewrites. `all` holds the resource's other outputs. */
+  sameIf(
+    same: (declared: Spec | undefined, actual: Spec | undefined, all: Values) => boolean,
+  ): Field<Spec, Arg, P> {
+    return this.with({ same });
+  }
+
+  /** The service chooses a value if there is none, so taking it out of a program changes nothing. */
+  keptIfOmitted(): Field<Spec, Arg, P> {
+    return this.with({ whenOmitted: "keep" });
+  }
+
+  /** Leaving it out is a choice too, so it is compared even if it was never declared. */
+  alwaysCompared(): Field<Spec, Arg, P> {
+    return this.with({ whenOmitted: "compare" });
+  }
+
+  /** A map that others write to as well: only declared keys are ours, and `foreignKeys` never are. */
+  sharedWith(foreignKeys: RegExp): Field<Spec, Arg, P> {
+    return this.with({ foreignKeys });
+  }
+
+  /** Names something that cannot be deleted before us, so its replacement must replace us first. */
+  replacedWithItsSource(): Field<Spec, Arg, P> {
+    return this.with({ replaceIfUnknown: true });
+  }
+
+  /** Adds a check of the whole value. `rule` returns what is wrong, and what to do about it. */
+  checked(rule: (value: Spec) => string | undefined): Field<Spec, Arg, P> {
+    return this.with({ rule });
+  }
+
+  private with(traits: Traits): Field<Spec, Arg, P> {
+    return new Field({ ...this.traits, ...traits });
+  }
+}
+
+export type Optional<Spec, Arg = Spec> = Field<Spec, Arg, "optional">;
+export type SpecOf<F extends Field> = F["types"]["spec"];
+export type ArgsOf<F extends Field> = F["types"]["arg"];
+
+type Children = Record<string, Field>;
+type KeysWith<C extends Children, P extends Presence> = {
+  [K in keyof C]: C[K]["types"]["presence"] extends P ? K : never;
+}[keyof C];
+
+export type ObjectSpec<C extends Children> = { [K in keyof C]?: SpecOf<C[K]> } & {
+  [K in KeysWith<C, "required" | "defaulted">]: SpecOf<C[K]>;
+};
+export type ObjectArgs<C extends Children> = { [K in keyof C]?: Input<ArgsOf<C[K]>> } & {
+  [K in KeysWith<C, "required">]: Input<ArgsOf<C[K]>>;
+};
+
+/** A declaration during preview: whatever is not yet known, or is invalid, is missing. */
+export type Draft<T> = T extends (infer Item)[]
+  ? (Draft<Item> | undefined)[]
+  : T extends object
+    ? { [K in keyof T]?: Draft<T[K]> }
+    : T;
+
+export function value<Spec, Arg = Spec>(schema: ZodType<Spec>): Optional<Spec, Arg> {
+  return new Field({ schema });
+}
+
+export function object<C extends Children>(children: C): Optional<ObjectSpec<C>, ObjectArgs<C>> {
+  return new Field({ children });
+}
+
+export function list<Spec, Arg>(item: Field<Spec, Arg>): Optional<Spec[], Input<Arg>[]> {
+  return new Field({ item });
+}
+
+export function map<Spec, Arg>(
+  key: ZodType<string>,
+  item: Field<Spec, Arg>,
+): Optional<Record<string, Spec>, Record<string, Input<Arg>>> {
+  return new Field({ key, item });
+}
+
+export function isValues(value: unknown): value is Values {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** `value` as an object to look into; anything else has no fields. */
+export function valuesOf(value: unknown): Values {
+  return isValues(value) ? value : {};
+}
+
+export function childPath(path: string, key: string): string {
+  return path ? `${path}.${key}` : key;
+}
+
+/** Whether `path` is `outer` or lies inside it. */
+export function isWithin(path: string, outer: string): boolean {
+  return path === outer || path.startsWith(`${outer}.`) || path.startsWith(`${outer}[`);
+}

@@ -1,0 +1,124 @@
+import type { ZodType } from "zod";
+import { childPath, type Field, isValues, isWithin, type Values } from "./fields";
+import { didYouMean } from "./suggest";
+
+/** How the engine spells a value that preview cannot know yet (`pulumi.runtime.unknownValue`). */
+export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+/** The engine has one such marker for each type of value. */
+const UNKNOWNS = new Set<unknown>([
+  UNKNOWN,
+  "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
+  "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
+  "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
+  "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
+]);
+
+export interface Problem {
+  /** The path of the argument at fault, such as `jobSpec.workerPoolSpecs[0].replicaCount`. */
+  field: string;
+  /** Continues the sentence that the path begins, and ends with the remedy. */
+  reason: string;
+  /** Other arguments that the verdict rests on. It waits until they and `field` are known. */
+  uses?: string[];
+}
+
+export interface Parsed {
+  /** The input in normal form, with UNKNOWN in place of whatever is unknown or invalid. */
+  values: Values;
+  problems: Problem[];
+  /** The paths of those UNKNOWNs. */
+  gaps: string[];
+}
+
+export function isUnknown(value: unknown): boolean {
+  return UNKNOWNS.has(value);
+}
+
+export function hasUnknown(value: unknown): boolean {
+  const inner = typeof value === "object" && value !== null ? Object.values(value) : [];
+  return isUnknown(value) || inner.some(hasUnknown);
+}
+
+export function withoutUnknowns(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutUnknowns);
+  if (!isValues(value)) return isUnknown(value) ? undefined : value;
+  const known = Object.entries(value).filter(([, inner]) => !isUnknown(inner));
+  return Object.fromEntries(known.map(([key, inner]) => [key, withoutUnknowns(inner)]));
+}
+
+export function restsOnGap({ field, uses = [] }: Problem, gaps: string[]): boolean {
+  return [field, ...uses].some((path) =>
+    gaps.some((gap) => isWithin(path, gap) || isWithin(gap, path)),
+  );
+}
+
+export function describeProblems(problems: Problem[]): string {
+  return problems.map(({ field, reason }) => `${field} ${reason}`).join("\n");
+}
+
+/** Checks all of `input`, going on past each problem so that they can be reported together. */
+export function parse(fields: Field, input: Values): Parsed {
+  const problems: Problem[] = [];
+  const gaps: string[] = [];
+
+  function gap(path: string, reason?: string): string {
+    if (reason) problems.push({ field: path, reason });
+    gaps.push(path);
+    return UNKNOWN;
+  }
+
+  function scalar(schema: ZodType, raw: unknown, path: string): unknown {
+    const result = schema.safeParse(raw);
+    return result.success ? result.data : gap(path, result.error.issues[0]?.message);
+  }
+
+  function fieldsOf(children: Record<string, Field>, raw: Values, path: string): Values {
+    const names = Object.keys(children);
+    for (const key of Object.keys(raw).filter((key) => !names.includes(key))) {
+      const hint = didYouMean(key, names) || ` The known ones are ${names.join(", ")}.`;
+      gap(childPath(path, key), `is not a known argument.${hint}`);
+    }
+    const entries = Object.entries(children).map(
+      ([key, child]) => [key, walk(child, raw[key], childPath(path, key))] as const,
+    );
+    return Object.fromEntries(entries.filter(([, parsed]) => parsed !== undefined));
+  }
+
+  function entriesOf(keySchema: ZodType, item: Field, raw: Values, path: string): Values {
+    const entries = new Map<string, unknown>();
+    for (const [rawKey, inner] of Object.entries(raw)) {
+      const at = childPath(path, rawKey);
+      const key = scalar(keySchema, rawKey, at) as string;
+      if (key === UNKNOWN) continue;
+      if (entries.has(key)) gap(at, `repeats the key "${key}". Remove one of them.`);
+      else entries.set(key, walk(item.required(), inner, at));
+    }
+    return Object.fromEntries(entries);
+  }
+
+  function shaped({ traits }: Field, raw: unknown, path: string): unknown {
+    const { schema, children, item, key } = traits;
+    if (schema) return hasUnknown(raw) ? gap(path) : scalar(schema, raw, path);
+    if (item && !key) {
+      if (!Array.isArray(raw)) return gap(path, "must be a list. In YAML, write [a, b].");
+      return raw.map((inner, index) => walk(item.required(), inner, `${path}[${index}]`));
+    }
+    if (!isValues(raw)) return gap(path, "must be a map of keys to values.");
+    return item && key ? entriesOf(key, item, raw, path) : fieldsOf(children ?? {}, raw, path);
+  }
+
+  function walk(field: Field, raw: unknown, path: string): unknown {
+    const { required, fallback, rule } = field.traits;
+    if (raw === undefined || raw === null) {
+      return required ? gap(path, "is required. Give it a value.") : fallback;
+    }
+    if (isUnknown(raw)) return gap(path);
+    const gapsBefore = gaps.length;
+    const parsed = shaped(field, raw, path);
+    const reason = gaps.length === gapsBefore ? rule?.(parsed as never) : undefined;
+    return reason ? gap(path, reason) : parsed;
+  }
+
+  return { values: walk(fields, input, "") as Values, problems, gaps };
+}
