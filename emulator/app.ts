@@ -1,0 +1,57 @@
+/** Puts every service on one port. */
+import { setImmediate } from "node:timers/promises";
+import { Hono } from "hono";
+import { HTTPException } from "hono/http-exception";
+import { TrieRouter } from "hono/router/trie-router";
+import { controlHandler } from "./control-api";
+import type { Controls, World } from "./controls";
+import { advance } from "./google/advance";
+import { ApiError } from "./google/errors";
+import { type GoogleEnv, serveMethods } from "./google/methods";
+import { operationMethods } from "./google/operations";
+import { type CyborgRelease, openStackApp } from "./openstack";
+import { catalogueMethods } from "./tpu/catalogue";
+import { nodeMethods } from "./tpu/node-methods";
+import { queueMethods } from "./tpu/queue-methods";
+import { logAndInjectFaults } from "./traffic";
+import { jobMethods } from "./vertex/job-methods";
+
+const GOOGLE_METHODS = [nodeMethods, queueMethods, catalogueMethods, operationMethods, jobMethods];
+
+export function createApp(
+  world: World,
+  controls: Controls,
+  release: CyborgRelease,
+  save?: () => void,
+): Hono<GoogleEnv> {
+  // The default router compiles every route at first use, which would dominate a short life.
+  const app = new Hono<GoogleEnv>({ router: new TrieRouter() });
+  app.post("/emulator/:control", controlHandler(world, controls));
+  app.use(logAndInjectFaults(world));
+
+  let nextSave: Promise<void> | undefined;
+  app.use(async (c, next) => {
+    advance(world);
+    await next();
+    // What a read advances can be replayed from the timeline, so only writes need saving.
+    if (!save || c.req.method === "GET") return;
+    await (nextSave ??= setImmediate().then(() => {
+      nextSave = undefined;
+      save();
+    }));
+  });
+
+  serveMethods(app, world, GOOGLE_METHODS.flat());
+  const state = (): World["state"]["openstack"] => world.state.openstack;
+  app.route("/", openStackApp({ state, release, operationMs: () => world.settings.operationMs }));
+
+  app.notFound(({ req }) =>
+    new ApiError("NOT_FOUND", `No method is served at ${req.method} ${req.path}`).toResponse(),
+  );
+  app.onError((error) => {
+    if (error instanceof HTTPException) return error.getResponse();
+    if (error instanceof ApiError) return error.toResponse();
+    return new ApiError("INTERNAL", `The emulator failed: ${error.message}`).toResponse();
+  });
+  return app;
+}

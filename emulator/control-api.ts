@@ -1,0 +1,62 @@
+/** The controls over HTTP: `POST /emulator/<control>`, with its arguments by name in a JSON body. */
+import type { Handler } from "hono";
+import { z } from "zod";
+import type { Controls, World } from "./controls";
+import { faultRule } from "./faults";
+import { ApiError } from "./google/errors";
+import { authenticate, readBody } from "./google/methods";
+import { parse } from "./google/proto";
+
+/** Reads a body into arguments, in the order in which `shape` lists them. */
+function named(shape: z.ZodRawShape = {}): z.ZodType<unknown[]> {
+  return z.strictObject(shape).transform((body) => Object.keys(shape).map((key) => body[key]));
+}
+
+const name = z.string().min(1);
+const zone = z.string().regex(/^[a-z0-9]+(-[a-z0-9]+)+$/, "not the name of a zone");
+const amount = z.int().min(0);
+const limit = amount.nullish().transform((value) => value ?? undefined);
+const error = z.strictObject({ code: z.int(), message: z.string() }).optional();
+
+const ARGUMENTS: Record<keyof Controls, z.ZodType<unknown[]>> = {
+  reset: named(),
+  preempt: named({ name, state: z.enum(["PREEMPTED", "TERMINATED"]).optional() }),
+  setCapacity: named({ zone, slices: limit }),
+  setQuota: named({ zone, cores: limit }),
+  setCreateRate: named({ perMinute: limit, windowMs: amount.optional() }),
+  setUnreachable: named({ zones: z.array(zone) }),
+  offerTypes: named({ zone, types: z.array(name) }),
+  setToken: named({ token: name }),
+  setV1Closed: named({ closed: z.boolean() }),
+  setOperationMs: named({ ms: amount }),
+  setListLag: named({ ms: amount }),
+  setJobMs: named({ ms: limit }),
+  finishJob: named({ name, state: name, error }),
+  edit: named({ name, fields: z.record(z.string(), z.unknown()) }),
+  remove: named({ name }),
+  failQueued: named({ name, error }),
+  expireOpenStackTokens: named(),
+  fault: faultRule.transform((rule) => [rule]),
+  clearFaults: named(),
+  nodes: named(),
+  queuedResources: named(),
+  jobs: named(),
+};
+
+function isControl(control: string): control is keyof Controls {
+  return Object.hasOwn(ARGUMENTS, control);
+}
+
+export function controlHandler(world: World, controls: Controls): Handler {
+  return async (c) => {
+    authenticate(c, world);
+    const control = c.req.param("control") ?? "";
+    if (control === "requests") return c.json(world.requests);
+    if (!isControl(control)) {
+      const known = Object.keys(ARGUMENTS).join(", ");
+      throw new ApiError("NOT_FOUND", `"${control}" is not a control. Try: ${known}, requests.`);
+    }
+    const values = parse(ARGUMENTS[control], await readBody(c));
+    return c.json(Reflect.apply(controls[control], controls, values) ?? {});
+  };
+}

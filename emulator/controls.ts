@@ -1,0 +1,134 @@
+/** The levers with which a user or a test plays the part of the cloud. */
+import { z } from "zod";
+import { type FaultRule, faultRule } from "./faults";
+import type { Cloud } from "./google/cloud";
+import { INTERNAL_ERROR, invalid, type Status } from "./google/errors";
+import * as outside from "./google/outside";
+import { hastenSteps } from "./google/timeline";
+import { type JsonObject, snapshot } from "./json";
+import { expireTokens } from "./openstack";
+import type { EmulatorState } from "./state";
+import { HARDWARE } from "./tpu/hardware";
+import { fail, type QueuedResource } from "./tpu/queue";
+import { type NodeView, viewNode, viewQueued } from "./tpu/views";
+import type { Traffic } from "./traffic";
+import { type CustomJob, endJob, FINAL_STATES, scheduleEnd } from "./vertex/jobs";
+
+/** A `name` is a full name, a short one, or a tail such as `nodes/a`. For a job, also its display name. */
+export interface Controls {
+  /** Forgets all state, faults and the log, and returns to the options given at the start. */
+  reset(): void;
+  /** A node stays listed in `state`. A queued resource is suspended, and its nodes vanish. */
+  preempt(name: string, state?: "PREEMPTED" | "TERMINATED"): void;
+  /** How many slices the zone can hold. Live nodes are never evicted. */
+  setCapacity(zone: string, slices: number | undefined): void;
+  /** Each project's limit in the zone, counted by the N of the type's name. */
+  setQuota(zone: string, cores: number | undefined): void;
+  /** How many nodes and queued resources a project may create in any one window. */
+  setCreateRate(perMinute: number | undefined, windowMs?: number): void;
+  /** Lists omit what these zones hold, and report them as unreachable. */
+  setUnreachable(zones: string[]): void;
+  /** Types that the zone offers beyond the documented ones. The zone may be new. */
+  offerTypes(zone: string, types: string[]): void;
+  setToken(token: string): void;
+  setV1Closed(closed: boolean): void;
+  /** Steps under way end sooner if this is shorter, and never later. */
+  setOperationMs(ms: number): void;
+  /** Job lists omit jobs younger than this. */
+  setListLag(ms: number): void;
+  /** How long jobs run before they succeed, those now running included. No value: until told. */
+  setJobMs(ms: number | null | undefined): void;
+  /** `state` is a final one, with or without `JOB_STATE_`. */
+  finishJob(name: string, state: string, error?: Status): void;
+  /** Merges deeply: `null` removes a key and `{}` empties a map. A state set here stays put. */
+  edit(name: string, fields: JsonObject): void;
+  /** The object vanishes at once, a queued resource with its nodes. */
+  remove(name: string): void;
+  /** From PROVISIONING it fails by way of SUSPENDING, and otherwise at once. */
+  failQueued(name: string, error?: Status): void;
+  expireOpenStackTokens(): void;
+  fault(rule: FaultRule): void;
+  clearFaults(): void;
+  /** Copies, each as the API version that made it would return it. */
+  nodes(): NodeView[];
+  queuedResources(): QueuedResource[];
+  jobs(): CustomJob[];
+}
+
+export interface World extends Cloud, Traffic {
+  state: EmulatorState;
+}
+
+export function createControls(world: World, reset: () => void): Controls {
+  return {
+    reset,
+    preempt: (name, state = "PREEMPTED") => outside.preempt(world, name, state),
+    setCapacity(zone, slices) {
+      world.state.capacity[zone] = slices;
+    },
+    setQuota(zone, cores) {
+      world.state.quota[zone] = cores;
+    },
+    setCreateRate(limit, windowMs = 60_000) {
+      world.state.createRate =
+        limit === undefined ? undefined : { limit, windowMs, acceptedAt: {} };
+    },
+    setUnreachable(zones) {
+      world.state.unreachable = [...zones];
+    },
+    offerTypes(zone, types) {
+      const unknown = types.find((name) => !HARDWARE.some(({ type }) => type === name));
+      if (unknown) throw invalid(`"${unknown}" is not an accelerator type.`);
+      world.state.extraTypes[zone] = [...types];
+    },
+    setToken(token) {
+      world.settings.token = token;
+    },
+    setV1Closed(closed) {
+      world.state.v1Closed = closed;
+    },
+    setOperationMs(ms) {
+      world.settings.operationMs = ms;
+      hastenSteps(world);
+    },
+    setListLag(ms) {
+      world.state.listLagMs = ms;
+    },
+    setJobMs(ms) {
+      world.state.jobMs = ms ?? null;
+      for (const name of Object.keys(world.state.jobs)) scheduleEnd(world, name);
+    },
+    finishJob(given, state, error) {
+      const final = state.replace("JOB_STATE_", "");
+      if (!FINAL_STATES.includes(final)) throw invalid(`A job ends ${FINAL_STATES.join(", ")}.`);
+      const [, name] = outside.find(world, given, "jobs");
+      endJob(world, name, `JOB_STATE_${final}`, error);
+    },
+    edit: (name, fields) => outside.edit(world, name, fields),
+    remove: (name) => outside.remove(world, name),
+    failQueued(given, error = INTERNAL_ERROR) {
+      const [, name] = outside.find(world, given, "queuedResources");
+      fail(world, name, error);
+    },
+    expireOpenStackTokens: () => expireTokens(world.state.openstack),
+    fault(rule) {
+      const { data, error } = faultRule.safeParse(rule);
+      if (error) throw invalid(z.prettifyError(error));
+      world.faults.push(data);
+    },
+    clearFaults() {
+      world.faults = [];
+    },
+    nodes: () =>
+      snapshot(
+        Object.values(world.state.nodes).map(({ node, version }) => viewNode(node, version)),
+      ),
+    queuedResources: () =>
+      snapshot(
+        Object.values(world.state.queuedResources).map(({ request, version }) =>
+          viewQueued(request, version),
+        ),
+      ),
+    jobs: () => snapshot(Object.values(world.state.jobs).map(({ job }) => job)),
+  };
+}

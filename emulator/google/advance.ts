@@ -1,0 +1,33 @@
+/** Moves the cloud forward to the present by applying, in order, every step that has fallen due. */
+import { endNodeOperation, preemptNode } from "../tpu/nodes";
+import * as queue from "../tpu/queue";
+import * as jobs from "../vertex/jobs";
+import type { Cloud } from "./cloud";
+import type { StepKind } from "./timeline";
+
+const TRANSITIONS: Record<StepKind, (cloud: Cloud, target: string) => void> = {
+  nodeOperationEnds: endNodeOperation,
+  nodeLifetimeEnds: (cloud, name) => preemptNode(cloud, name, "TERMINATED"),
+  queuedOperationEnds: queue.endQueuedOperation,
+  queuedJoinsLine: queue.joinLine,
+  queuedExpires: queue.expire,
+  queuedActivates: queue.activate,
+  queuedRunEnds: (cloud, name) => queue.beginSuspension(cloud, name, "SERVICE"),
+  queuedSuspends: queue.endSuspension,
+  jobStarts: jobs.startJob,
+  jobSucceeds: (cloud, name) => jobs.endJob(cloud, name, "JOB_STATE_SUCCEEDED"),
+  jobCancels: (cloud, name) => jobs.endJob(cloud, name, "JOB_STATE_CANCELLED"),
+  jobTimesOut: jobs.cancelJob,
+};
+
+export function advance(cloud: Cloud): void {
+  const present = Math.max(Date.now(), cloud.now);
+  const { state } = cloud;
+  for (let step = state.timeline[0]; step && step.at <= present; step = state.timeline[0]) {
+    state.timeline.shift();
+    cloud.now = step.at;
+    TRANSITIONS[step.kind](cloud, step.target);
+    queue.grantWaiting(cloud);
+  }
+  cloud.now = present;
+}

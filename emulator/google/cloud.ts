@@ -1,0 +1,79 @@
+/** What the Google services remember, as plain JSON, and the context that they all work in. */
+import type { NodeRecord } from "../tpu/nodes";
+import type { QueuedRecord } from "../tpu/queue";
+import type { JobRecord } from "../vertex/jobs";
+import type { Operation } from "./operations";
+import type { Step } from "./timeline";
+
+/** Objects are keyed by their full name, with the project's id. */
+export interface GoogleState {
+  nodes: Record<string, NodeRecord>;
+  queuedResources: Record<string, QueuedRecord>;
+  jobs: Record<string, JobRecord>;
+  operations: Record<string, Operation>;
+  /** The operation that each `requestId` first started. */
+  requestIds: Record<string, string>;
+  /** Transitions yet to happen, soonest first. */
+  timeline: Step[];
+  /** Queued resources that only lack capacity, in order of arrival. */
+  waitingLine: string[];
+  /** Project ids by number. */
+  projects: Record<string, string>;
+  serial: number;
+  addressesUsed: number;
+  capacity: Record<string, number | undefined>;
+  quota: Record<string, number | undefined>;
+  extraTypes: Record<string, string[]>;
+  createRate?: { limit: number; windowMs: number; acceptedAt: Record<string, number[]> };
+  unreachable: string[];
+  v1Closed: boolean;
+  listLagMs: number;
+  /** Absent: five steps. Null: until told. */
+  jobMs?: number | null;
+}
+
+export function initialGoogleState(): GoogleState {
+  return {
+    nodes: {},
+    queuedResources: {},
+    jobs: {},
+    operations: {},
+    requestIds: {},
+    timeline: [],
+    waitingLine: [],
+    projects: {},
+    serial: 0,
+    addressesUsed: 0,
+    capacity: {},
+    quota: {},
+    extraTypes: {},
+    unreachable: [],
+    v1Closed: false,
+    listLagMs: 0,
+  };
+}
+
+/** Chosen at each start, so not kept in the state file. */
+export interface Settings {
+  token: string;
+  operationMs: number;
+  pageSize: number;
+}
+
+export interface Cloud {
+  state: GoogleState;
+  settings: Settings;
+  /** The present or, while an overdue step is being applied, the time that it fell due. */
+  now: number;
+}
+
+/** A rising int64 that is too large for a double, as Google's are. */
+export function nextId(cloud: Cloud): string {
+  return String(BigInt(Math.floor(cloud.now)) * 1_000_000n + BigInt(++cloud.state.serial % 1e6));
+}
+
+/** The microseconds are a counter, so that two objects never share a create time. */
+export function timeNow(cloud: Cloud): string {
+  const microseconds = String(++cloud.state.serial % 1000).padStart(3, "0");
+  return new Date(cloud.now).toISOString().replace("Z", `${microseconds}Z`);
+}

@@ -1,0 +1,99 @@
+/** A local stand-in for Cloud TPU, Vertex AI custom jobs, Keystone and Cyborg, on one loopback port. */
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { createApp } from "./app";
+import { type Controls, createControls, type World } from "./controls";
+import { advance } from "./google/advance";
+import { DEFAULTS, type EmulatorOptions } from "./options";
+import { type EmulatorState, initialState, loadState, saveState } from "./state";
+import { grantWaiting } from "./tpu/queue";
+import type { LoggedRequest } from "./traffic";
+
+export type { FaultRule } from "./faults";
+export type { Status } from "./google/errors";
+export type { CyborgRelease } from "./openstack";
+export type { QueuedResource } from "./tpu/queue";
+export type { NodeView } from "./tpu/views";
+export type { CustomJob } from "./vertex/jobs";
+export type { Controls, EmulatorOptions, EmulatorState, LoggedRequest };
+
+export interface Emulator extends Controls {
+  /** `http://127.0.0.1:PORT`, with no trailing slash. */
+  readonly url: string;
+  /** The Google bearer token now demanded. */
+  readonly token: string;
+  /** Every request to a service, in order of arrival. Calls to the controls are left out. */
+  readonly requests: LoggedRequest[];
+  /** The live state, brought up to the present. */
+  readonly state: EmulatorState;
+  close(): Promise<void>;
+}
+
+const HOST = "127.0.0.1";
+
+/** Makes each control act on the present, and its consequences follow at once. */
+function inThePresent(world: World, controls: Controls, save?: () => void): Controls {
+  const wrapped = Object.entries(controls).map(([name, control]) => [
+    name,
+    (...values: unknown[]) => {
+      advance(world);
+      const result: unknown = control(...values);
+      grantWaiting(world);
+      save?.();
+      return result;
+    },
+  ]);
+  return Object.fromEntries(wrapped) as Controls;
+}
+
+export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
+  const { port = 0, stateFile, logLimit = Infinity, token = DEFAULTS.token } = options;
+  const { operationMs = DEFAULTS.operationMs, pageSize = DEFAULTS.pageSize } = options;
+  const { cyborgRelease = DEFAULTS.cyborgRelease } = options;
+  const world: World = {
+    state: stateFile ? loadState(stateFile) : initialState(),
+    settings: { token, operationMs, pageSize },
+    now: 0,
+    faults: [],
+    requests: [],
+    logLimit,
+  };
+  const reset = (): void => {
+    world.state = initialState();
+    world.settings = { token, operationMs, pageSize };
+    world.faults = [];
+    world.requests.length = 0;
+  };
+  const save = stateFile ? (): void => saveState(stateFile, world.state) : undefined;
+  const controls = inThePresent(world, createControls(world, reset), save);
+  const app = createApp(world, controls, cyborgRelease, save);
+
+  // Closing an idle connection races with its reuse, which clients would see as a fault of ours.
+  const server = createServer(
+    { keepAliveTimeout: 0 },
+    getRequestListener(app.fetch, { overrideGlobalObjects: false }),
+  );
+  await once(server.listen({ port, host: HOST, backlog: 4096 }), "listening");
+
+  return {
+    ...controls,
+    url: `http://${HOST}:${(server.address() as AddressInfo).port}`,
+    requests: world.requests,
+    get token() {
+      return world.settings.token;
+    },
+    get state() {
+      advance(world);
+      return world.state;
+    },
+    async close() {
+      if (!server.listening) return;
+      const closed = once(server.close(), "close");
+      server.closeAllConnections();
+      await closed;
+      save?.();
+    },
+  };
+}

@@ -1,0 +1,25 @@
+import type { CyborgRelease } from "./openstack";
+
+export interface EmulatorOptions {
+  /** Default: any free port. */
+  port?: number;
+  /** The real time that an operation or a change of state takes. */
+  operationMs?: number;
+  /** The largest page of a list. */
+  pageSize?: number;
+  /** A JSON file that keeps the state, so that a restart resumes where it stopped. */
+  stateFile?: string;
+  /** The bearer token that Google's services and the controls demand. */
+  token?: string;
+  cyborgRelease?: CyborgRelease;
+  /** How many of the latest requests the log keeps. Default: all. */
+  logLimit?: number;
+}
+
+/** Apart from the server, so that the command line can show them without loading it. */
+export const DEFAULTS = {
+  operationMs: 2000,
+  pageSize: 100,
+  token: "emulator-token",
+  cyborgRelease: "master",
+} as const satisfies EmulatorOptions;

@@ -1,0 +1,74 @@
+/** What happens to every request to a service before and after its route: the log and the faults. */
+import type { HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { MiddlewareHandler } from "hono";
+import { type Fault, statusReply, takeFault } from "./faults";
+import type { GoogleEnv } from "./google/methods";
+
+export interface LoggedRequest {
+  method: string;
+  /** With the query. */
+  path: string;
+  /** Names are in lower case. */
+  headers: Record<string, string>;
+  /** Parsed if it is JSON, as is `reply`. */
+  body: unknown;
+  /** The service's answer, even if a fault then lost it. Zero if there was none. */
+  status: number;
+  reply: unknown;
+  /** When it arrived, in milliseconds since the epoch. */
+  time: number;
+  fault?: Fault["kind"];
+}
+
+export interface Traffic {
+  faults: Fault[];
+  requests: LoggedRequest[];
+  logLimit: number;
+}
+
+const HTML = { "content-type": "text/html" };
+
+function parseIfJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text || undefined;
+  }
+}
+
+export function logAndInjectFaults(
+  traffic: Traffic,
+): MiddlewareHandler<GoogleEnv & { Bindings: HttpBindings }> {
+  return async (c, next) => {
+    const { method } = c.req;
+    const { url: path = "", socket } = c.env.incoming;
+    const body = parseIfJson(await c.req.text());
+    const fault = takeFault(traffic.faults, method, path);
+    const entry: LoggedRequest = {
+      ...{ method, path, headers: c.req.header(), body, time: Date.now() },
+      ...{ status: 0, reply: undefined, fault: fault?.kind },
+    };
+    if (traffic.requests.push(entry) > traffic.logLimit) traffic.requests.shift();
+
+    if (fault?.kind === "refuse") socket.destroy();
+    if (fault?.kind === "refuse" || fault?.kind === "hang") return RESPONSE_ALREADY_SENT;
+    if (fault?.kind === "operation") {
+      c.set("operationError", { code: fault.code, message: fault.message });
+    }
+    if (fault?.kind !== "status") await next();
+
+    const response = fault?.kind === "status" ? statusReply(fault, path) : c.res;
+    const text = await response.text();
+    entry.status = response.status;
+    entry.reply = parseIfJson(text);
+
+    const { outgoing } = c.env;
+    if (fault?.kind === "drop") socket.destroy();
+    else if (fault?.kind === "garbage") outgoing.writeHead(200, HTML).end("<html>Gateway</html>");
+    else outgoing.writeHead(response.status, Object.fromEntries(response.headers)).end(text);
+    // Cleared first, or Hono would copy the old response's headers into the shared marker.
+    c.res = undefined;
+    c.res = RESPONSE_ALREADY_SENT;
+  };
+}
