@@ -9,9 +9,7 @@ export type { OpenStackContext, OpenStackState } from "./state";
 
 /** Keystone under /identity and Cyborg under /accelerator. Both check their own tokens. */
 export function openStackApp(context: OpenStackContext): Hono {
-  return new Hono()
-    .route("/identity", keystoneApp(context))
-    .route("/accelerator", cyborgApp(context));
+  return new Hono().route("/", keystoneApp(context)).route("/accelerator", cyborgApp(context));
 }
 
 /** Ends every token issued so far, as the passing of an hour would. */

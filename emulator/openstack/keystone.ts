@@ -26,10 +26,12 @@ interface Auth {
 /** Keystone's version discovery, sign-in and token validation, as recorded from release 22. */
 export function keystoneApp({ state }: OpenStackContext): Hono {
   const app = new Hono();
-  app.get("/", (c) => c.json({ versions: { values: [version(c.req.url)] } }, 300));
-  app.on("GET", ["/v3", "/v3/"], (c) => c.json({ version: version(c.req.url) }));
+  app.on("GET", ["/identity", "/identity/"], (c) =>
+    c.json({ versions: { values: [version(c.req.url)] } }, 300),
+  );
+  app.on("GET", ["/identity/v3", "/identity/v3/"], (c) => c.json({ version: version(c.req.url) }));
 
-  app.post("/v3/auth/tokens", async (c) => {
+  app.post("/identity/v3/auth/tokens", async (c) => {
     const { auth } = await c.req.json<{ auth?: Auth }>();
     const token = signIn(state(), auth ?? {});
     state().tokens = [...state().tokens.filter((old) => old.expiresAt > Date.now()), token];
@@ -37,14 +39,14 @@ export function keystoneApp({ state }: OpenStackContext): Hono {
     return c.json({ token: describeToken(state(), token, new URL(c.req.url).origin) }, 201);
   });
 
-  app.get("/v3/auth/tokens", (c) => {
+  app.get("/identity/v3/auth/tokens", (c) => {
     if (!liveToken(state(), c.req.header("X-Auth-Token"))) deny();
     const token = liveToken(state(), c.req.header("X-Subject-Token")) ?? unknownToken();
     c.header("X-Subject-Token", token.id);
     return c.json({ token: describeToken(state(), token, new URL(c.req.url).origin) });
   });
 
-  app.all("*", (c) => c.html("<!doctype html>\n<title>404 Not Found</title>\n", 404));
+  app.all("/identity/*", (c) => c.html("<!doctype html>\n<title>404 Not Found</title>\n", 404));
   app.onError((error) => {
     if (error instanceof HTTPException) return error.getResponse();
     throw error;

@@ -67,7 +67,7 @@ export function requestRoutes(programmingMs: () => number): Hono<CyborgEnv> {
     return c.json(render(c, find(c, requireUuid("uuid", c.req.param("uuid")), fault)));
   });
 
-  app.patch("/:ignored?", async (c) => {
+  app.patch("/", async (c) => {
     authorize(c, "arq:update", true);
     const { cloud } = c.var;
     const patches = Object.entries(await jsonBody<Record<string, Patch>>(c));

@@ -1,0 +1,154 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Values } from "../../provider/core/fields";
+import { type Cloud, resolveCloud } from "../../provider/openstack/cloud";
+import { type Account, asVariables } from "./accounts";
+import { useHome } from "./home";
+
+const CLOUDS = ".config/openstack/clouds.yaml";
+const sample = readFileSync(join(__dirname, "../fixtures/clouds/clouds.yaml"), "utf8");
+
+const entry = (username: string, auth: object = {}, rest: object = {}): Account => ({
+  auth: {
+    auth_url: "https://keystone.example.test",
+    username,
+    password: "hunter2",
+    project_id: "p1",
+    user_domain_name: "Default",
+    ...auth,
+  },
+  ...rest,
+});
+const authOf = ({ credentials }: Cloud): any => (credentials as any).auth;
+const userOf = (cloud: Cloud): any => authOf(cloud).identity.password.user;
+
+describe("OpenStack settings", () => {
+  const home = useHome();
+  const resolve = (env: NodeJS.ProcessEnv = {}, choice?: string | Values): Cloud =>
+    resolveCloud({ HOME: home.path, ...env }, "openstack", choice);
+
+  describe("choosing a cloud", () => {
+    it("prefers the setting, then OS_CLOUD, then OS_* variables, then the file's only cloud", () => {
+      const variables = asVariables(entry("from-variables"));
+      home.write(CLOUDS, { clouds: { a: entry("from-a"), b: entry("from-b") } });
+      assert.equal(userOf(resolve({ ...variables, OS_CLOUD: "b" }, "a")).name, "from-a");
+      assert.equal(userOf(resolve({ ...variables, OS_CLOUD: "b" })).name, "from-b");
+      assert.equal(userOf(resolve(variables)).name, "from-variables");
+      home.write(CLOUDS, { clouds: { a: entry("from-a") } });
+      assert.equal(userOf(resolve({ OS_REGION_NAME: "Two" })).name, "from-a");
+    });
+
+    it("lets no variable override or complete a named cloud", () => {
+      home.write(CLOUDS, { clouds: { a: entry("ada"), b: entry("bo", { password: null }) } });
+      const env = { OS_USERNAME: "eve", OS_PASSWORD: "other", OS_REGION_NAME: "Two" };
+      const cloud = resolve({ ...env, OS_CLOUD: "a" });
+      assert.deepEqual([userOf(cloud).name, cloud.region], ["ada", undefined]);
+      assert.throws(() => resolve({ ...env, OS_CLOUD: "b" }), /"b".*no password.*OS_PASSWORD/);
+    });
+
+    it("says which clouds there are when the choice is missing or wrong", () => {
+      home.write(CLOUDS, { clouds: { lab: entry("a"), prod: entry("b") } });
+      assert.throws(() => resolve(), /No OpenStack cloud is chosen.*has lab, prod.*OS_CLOUD/);
+      assert.throws(() => resolve({}, "prd"), /"prd" was not found.*Did you mean "prod"/);
+    });
+  });
+
+  describe("finding files", () => {
+    it("takes the first file that exists, and merges none", () => {
+      home.write(CLOUDS, { clouds: { a: entry("home"), onlyHere: entry("x") } });
+      home.write("xdg/openstack/clouds.json", JSON.stringify({ clouds: { a: entry("xdg") } }));
+      const named = home.write("named.yaml", { clouds: { a: entry("named") } });
+      const xdg = process.platform === "linux" ? "xdg" : "home";
+      const env = { XDG_CONFIG_HOME: join(home.path, "xdg") };
+      assert.equal(userOf(resolve({ ...env, OS_CLIENT_CONFIG_FILE: named }, "a")).name, "named");
+      assert.equal(userOf(resolve({ ...env, OS_CLIENT_CONFIG_FILE: "absent" }, "a")).name, xdg);
+      assert.throws(() => resolve({ OS_CLIENT_CONFIG_FILE: named }, "onlyHere"), /not found/);
+    });
+
+    it("layers the vendor profile, clouds.yaml, secure.yaml and the first region's values", () => {
+      const vendor = entry("vendor", { auth_url: "https://vendor.test" }, { interface: "admin" });
+      const regions = [{ name: "North", values: { interface: "internal" } }, "South"];
+      const own = { profile: "acme", regions, auth: { username: "ada", password: "stale" } };
+      home.write(".config/openstack/clouds-public.yml", { "public-clouds": { acme: vendor } });
+      home.write(CLOUDS, { clouds: { a: own } });
+      const secure = home.write("vault.yaml", { clouds: { a: { auth: { password: "fresh" } } } });
+      const cloud = resolve({ OS_CLIENT_SECURE_FILE: secure });
+      assert.deepEqual(
+        [cloud.identityUrl, userOf(cloud).name, userOf(cloud).password],
+        ["https://vendor.test/v3", "ada", "fresh"],
+      );
+      assert.deepEqual([cloud.region, cloud.interface], ["North", "internal"]);
+    });
+  });
+
+  describe("reading an entry", () => {
+    it("understands the older spellings", () => {
+      const auth = { project_id: undefined, "tenant-name": "demo", domain_id: "d1" };
+      const cloud = resolve({}, entry("ada", auth, { endpoint_type: "internalURL" }));
+      assert.deepEqual(authOf(cloud).scope, { project: { name: "demo", domain: { id: "d1" } } });
+      assert.deepEqual(userOf(cloud).domain, { name: "Default" });
+      assert.equal(cloud.interface, "internal");
+    });
+
+    it("sends no scope with an application credential, even beside a project", () => {
+      const auth = { application_credential_id: "c1", application_credential_secret: "s" };
+      const cloud = resolve({}, entry("ada", auth, { auth_type: "v3applicationcredential" }));
+      assert.deepEqual(authOf(cloud).identity.application_credential, { id: "c1", secret: "s" });
+      assert.equal(authOf(cloud).scope, undefined);
+    });
+
+    const mistakes: [Account, RegExp][] = [
+      [entry("a", { auth_url: undefined }), /has no auth_url/],
+      [entry("a", { auth_url: "keystone.test:5000" }), /auth_url must be an http or https URL/],
+      [entry("a", { auth_url: "https://k.test/v2.0" }), /Keystone v2/],
+      [entry("a", { user_domain_name: "" }), /has no user_domain_name/],
+      [entry("a", { project_id: undefined }), /has no project_name/],
+      [entry("a", { password: "", application_credential_secret: "s" }), /v3applicationcredential/],
+      [entry("a", {}, { auth_type: "v3oidcpassword" }), /not supported.*openstack token issue/],
+      [entry("a", {}, { verify: "maybe" }), /verify must be true or false/],
+      [entry("a", {}, { cacert: "~/absent.pem" }), /cacert names cannot be read \(ENOENT\)/],
+    ];
+    for (const [mistaken, message] of mistakes) {
+      it(`reports ${message.source}`, () => assert.throws(() => resolve({}, mistaken), message));
+    }
+  });
+
+  describe("clouds.yaml as people save it", () => {
+    const anchors = sample
+      .replace("clouds:", "shared: &shared\n  user_domain_name: Default\nclouds:")
+      .replace("      user_domain_name: Default", "      <<: *shared");
+    const variants: Record<string, string> = {
+      "as it is": sample,
+      "with CRLF": sample.replaceAll("\n", "\r\n"),
+      "with a byte-order mark": `\uFEFF${sample}`,
+      "with a numeric password and project name": sample.replaceAll('"', ""),
+      "with anchors": anchors,
+      "without /v3": sample.replaceAll("/v3", ""),
+      "with a slash after /v3": sample.replaceAll("/v3", "/v3/"),
+      "with Python's booleans": sample.replace("verify: true", "verify: True\n    insecure: no"),
+      "with empty settings": sample.replace("verify: true", "cacert:\n    cert: null"),
+    };
+    for (const [name, text] of Object.entries(variants)) {
+      it(`reads it ${name}`, () => {
+        home.write(CLOUDS, text);
+        const cloud = resolve({}, "lab");
+        const domain = { name: "Default" };
+        assert.equal(cloud.identityUrl, "https://keystone.example.test:5000/v3");
+        assert.deepEqual(userOf(cloud), { name: "ada", domain, password: "0070" });
+        assert.deepEqual(authOf(cloud).scope, { project: { name: "2024", domain } });
+        assert.deepEqual([cloud.region, cloud.agent], ["RegionOne", undefined]);
+      });
+    }
+
+    for (const password of ["!hunter2", "*hunter2", "@hunter2", '"hunter2', "a: hunter2"]) {
+      it(`refuses the unquoted password ${password} without repeating it`, () => {
+        home.write(CLOUDS, sample.replace('"0070"', password));
+        assert.throws(
+          () => resolve({}, "lab"),
+          ({ message }: Error) => /not valid YAML.*quotes/.test(message) && !/hunter/.test(message),
+        );
+      });
+    }
+  });
+});
