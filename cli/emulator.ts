@@ -48,7 +48,8 @@ config:
 }
 
 async function serve(options: EmulatorOptions): Promise<void> {
-  const { startEmulator } = await import("../emulator/index.js");
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- import() cannot load it under ts-node
+  const { startEmulator } = require("../emulator") as typeof import("../emulator");
   const stopped = new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
   });

@@ -6,16 +6,17 @@
 import type { Cloud } from "../google/cloud";
 import { ApiError, status, type Status, typed } from "../google/errors";
 import type { Call } from "../google/methods";
-import { parseName, projectNumber } from "../google/names";
+import { projectNumber } from "../google/names";
 
 const IDLE_STATES = ["STOPPED", "PREEMPTED", "TERMINATED"];
 
 export function freeSlices({ state }: Cloud, zone: string): number {
   const capacity = state.capacity[zone];
   if (capacity === undefined) return Infinity;
+  const inZone = `/locations/${zone}/`;
   const placed = Object.values(state.nodes).filter(
     ({ node, work }) =>
-      parseName(node.name).location === zone &&
+      node.name.includes(inZone) &&
       !IDLE_STATES.includes(node.state) &&
       !(work?.verb === "create" && work.error),
   );

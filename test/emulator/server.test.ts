@@ -1,0 +1,145 @@
+import assert from "node:assert/strict";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { startEmulator } from "../../emulator";
+import { PARENT, refused, useClient, VM, ZONE } from "./google-client";
+
+describe("emulator: server", () => {
+  const api = useClient({ pageSize: 2 });
+  const NODES = `v2/${PARENT}/nodes`;
+  const post = (id: string) => api.send("POST", `${NODES}?nodeId=${id}`, VM);
+  const states = () => api.emulator.nodes().map(({ state }) => state);
+
+  it("demands the current token, for services and controls alike", async () => {
+    const headers = { authorization: `Bearer ${api.emulator.token}` };
+    api.emulator.setToken("next");
+    for (const path of [NODES, "emulator/reset"]) {
+      const reply = await fetch(`${api.emulator.url}/${path}`, { method: "POST", headers });
+      assert.equal(reply.status, 401);
+    }
+    assert.deepEqual(await api.get(NODES), {});
+  });
+
+  it("takes standard query parameters and refuses unknown ones", async () => {
+    assert.deepEqual(await api.get(`${NODES}?alt=json&prettyPrint=false&$alt=json`), {});
+    await refused(api.send("GET", `${NODES}?filter=x`), "INVALID_ARGUMENT", /"filter"/);
+    await refused(api.send("GET", `${NODES}?pageToken=x`), "INVALID_ARGUMENT", /page token/);
+    await refused(api.send("POST", `${NODES}/a:explode`), "NOT_FOUND", /No method/);
+  });
+
+  it("caps the size of a page", async () => {
+    const { locations } = await api.get("v2/projects/demo/locations?pageSize=1000");
+    assert.equal(locations.length, 2);
+  });
+
+  it("logs each exchange, and forgets everything on reset", async () => {
+    const { body } = await post("a");
+    const [{ headers, ...entry }] = api.emulator.requests as [any];
+    assert.equal(headers.authorization, "Bearer emulator-token");
+    assert.deepEqual(entry, {
+      ...{ method: "POST", path: `/${NODES}?nodeId=a`, body: VM },
+      ...{ status: 200, reply: body, time: api.now, fault: undefined },
+    });
+    api.emulator.fault({ kind: "refuse" });
+    api.emulator.reset();
+    assert.deepEqual(api.emulator.requests, []);
+    assert.deepEqual(await api.get(NODES), {});
+  });
+
+  it("hastens the steps under way when operations become shorter", async () => {
+    await post("a");
+    api.emulator.setOperationMs(0);
+    assert.deepEqual(states(), ["READY"]);
+  });
+
+  for (const [kind, made] of [
+    ["refuse", 0],
+    ["drop", 1],
+    ["garbage", 1],
+  ] as const) {
+    it(`gives no usable reply to a "${kind}" fault, having made ${made} node(s)`, async () => {
+      api.emulator.fault({ kind });
+      await assert.rejects(post("a"));
+      assert.equal(states().length, made);
+      assert.equal((await post("b")).status, 200);
+    });
+  }
+
+  it("leaves a hung request unanswered until it closes", async () => {
+    api.emulator.fault({ kind: "hang" });
+    const hung = assert.rejects(post("a"));
+    while (api.emulator.requests.length === 0) await setImmediate();
+    assert.deepEqual(await api.get(NODES), {});
+    await api.emulator.close();
+    await hung;
+  });
+
+  it("picks requests by method, path, skip and times", async () => {
+    const rule = { method: "post", path: "nodeId=[a-d]", skip: 1, times: 2 };
+    api.emulator.fault({ ...rule, kind: "status", status: 503 });
+    const statuses = [];
+    for (const id of "xabcd") statuses.push((await post(id)).status);
+    assert.deepEqual(statuses, [200, 200, 503, 503, 200]);
+  });
+
+  it("words a status fault as the service would", async () => {
+    api.emulator.fault({ kind: "status", status: 429, retryAfter: 3, message: "no", times: 3 });
+    const google = await api.fetch("GET", NODES);
+    assert.equal(google.headers.get("retry-after"), "3");
+    assert.equal(((await google.json()) as any).error.status, "RESOURCE_EXHAUSTED");
+    assert.equal((await api.send("GET", "identity/v3")).body.error.title, "Too Many Requests");
+    const { body } = await api.send("GET", "accelerator/v2");
+    assert.equal(JSON.parse(body.error_message).faultstring, "no");
+    assert.equal((await api.send("GET", "identity/v3")).status, 200);
+  });
+
+  it("fails an operation, rolling a create back and leaving a delete undone", async () => {
+    await post("kept");
+    api.step();
+    api.emulator.fault({ kind: "operation", code: 8, message: "no", times: 2 });
+    const created = await api.finish("POST", `${NODES}?nodeId=a`, VM);
+    const deleted = await api.finish("DELETE", `${NODES}/kept`);
+    assert.deepEqual([created.error, deleted.error.code], [{ code: 8, message: "no" }, 8]);
+    assert.deepEqual(states(), ["READY"]);
+  });
+
+  it("serves the controls over HTTP, checking their arguments", async () => {
+    await post("a");
+    await api.ok("POST", "emulator/preempt", { state: "TERMINATED", name: "a" });
+    assert.equal((await api.ok("POST", "emulator/nodes"))[0].state, "TERMINATED");
+    await api.ok("POST", "emulator/fault", { kind: "status", status: 500 });
+    await refused(post("b"), "INTERNAL");
+    const call = (control: string, body = {}) => api.send("POST", `emulator/${control}`, body);
+    await refused(call("setQuota", { zone: ZONE, cores: -1 }), "INVALID_ARGUMENT", /cores/);
+    await refused(call("fault", { kind: "drop", path: "(" }), "INVALID_ARGUMENT", /path/);
+    await refused(call("preempt", { name: "nobody" }), "NOT_FOUND", /nobody/);
+    await refused(call("constructor"), "NOT_FOUND", /not a control/);
+  });
+
+  describe("with a state file", () => {
+    let stateFile: string;
+    beforeEach(() => (stateFile = join(mkdtempSync(join(tmpdir(), "emulator-")), "state.json")));
+    afterEach(() => rmSync(join(stateFile, ".."), { recursive: true }));
+    const restart = async () => {
+      await api.emulator.close();
+      api.emulator = await startEmulator({ stateFile, operationMs: 1000 });
+    };
+
+    it("saves before it answers, and resumes pending operations", async () => {
+      await restart();
+      const { body } = await post("a");
+      assert.ok(readFileSync(stateFile, "utf8").includes(body.name));
+      await restart();
+      assert.deepEqual(states(), ["CREATING"]);
+      api.step();
+      assert.equal((await api.get(`v2/${body.name}`)).response.state, "READY");
+    });
+
+    it("will not overwrite a file that is not its own", async () => {
+      writeFileSync(stateFile, '{"name":"precious"}');
+      await assert.rejects(restart(), /not a state file/);
+    });
+  });
+});
