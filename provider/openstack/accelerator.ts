@@ -42,6 +42,12 @@ export class Cyborg {
     return (await this.session.grant()).projectId;
   }
 
+  /** Whether lists of accelerator requests are sure to include this project's. */
+  async seesProject(id: string): Promise<boolean> {
+    const { isAdmin, projectId } = await this.session.grant();
+    return isAdmin || projectId === id;
+  }
+
   /** The 3 of microversion 2.3. */
   async minorVersion(): Promise<number> {
     return (await this.microversion()).minor;
@@ -134,7 +140,7 @@ function classify(status: number, fault: string | undefined, { method }: Request
   // Only a controller can say that an object is gone. Any other 404 is about the address.
   if (status === 404) return fault ? "gone" : "invalid";
   if (status === 401 || status === 403) return "denied";
-  if (status === 409) return "exists";
+  if (status === 409 || /^.*already exists/.test(fault ?? "")) return "exists";
   if (status === 429) return "rate-limit";
   if (status < 500) return "invalid";
   // Cyborg reports many of a writer's mistakes as a 500, and those would only fail again.

@@ -14,6 +14,7 @@ interface CatalogEntry {
 export interface Grant {
   token: string;
   projectId: string;
+  isAdmin: boolean;
   catalog: CatalogEntry[];
 }
 
@@ -119,10 +120,11 @@ function requestGrant(run: Run, cloud: Cloud): Promise<Grant> {
     const token = reply.headers.get("x-subject-token");
     if (!token) throw new CloudError("transient", `${url} answered without a token.`);
     run.secrets.add(token);
-    const { project, catalog = [] } = valuesOf(valuesOf(reply.body).token);
+    const { project, roles, catalog = [] } = valuesOf(valuesOf(reply.body).token);
     const projectId = valuesOf(project).id;
     if (typeof projectId === "string") {
-      return { token, projectId, catalog: catalog as CatalogEntry[] };
+      const isAdmin = Array.isArray(roles) && roles.some((role) => valuesOf(role).name === "admin");
+      return { token, projectId, isAdmin, catalog: catalog as CatalogEntry[] };
     }
     throw new CloudError(
       "denied",

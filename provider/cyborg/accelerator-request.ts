@@ -1,0 +1,182 @@
+import { isDeepStrictEqual } from "node:util";
+import { CloudError, unlessGone } from "../core/errors";
+import { type ArgsOf, type Draft, list, object, type SpecOf, type Values } from "../core/fields";
+import { defineKind } from "../core/kind";
+import type { Problem } from "../core/parse";
+import { resourceClass } from "../core/resource";
+import { MINUTE } from "../core/run";
+import { text, textSchema } from "../core/scalars";
+import type { Task } from "../core/task";
+import { cyborgOf } from "../openstack/accelerator";
+import { endpoint, ifReadable, knownDeployables, profileNamed, sameName, uuid } from "./api";
+import {
+  type Batch,
+  type BatchState,
+  bind,
+  type Binding,
+  countProblem,
+  readBatch,
+  spread,
+  stateOf,
+  unbind,
+} from "./binding";
+import { unitsIn } from "./groups";
+import { issue } from "./issuing";
+import type { AcceleratorRequestInfo } from "./records";
+
+const filled = text(textSchema.min(1, "must not be empty."));
+
+const fields = object({
+  /** The profile to make requests from. Pass a `DeviceProfile`'s `name`, so that they are replaced together. */
+  deviceProfileName: filled
+    .required()
+    .replacedWithItsSource()
+    .sameIf((declared = "", actual = "") => sameName(declared, actual)),
+  /** The Nova server to bind the requests to. Goes with `bindings`; take both out to unbind. */
+  instanceUuid: uuid().updatable(),
+  /** Where to bind: one entry for each request, in the order of the profile's groups, or one for all. */
+  bindings: list(
+    object({
+      /** The compute host that has the device. */
+      hostname: filled.required(),
+      /** The deployable's `rpUuid`. */
+      deviceRpUuid: uuid().required(),
+    }),
+  )
+    .updatable()
+    .sameIf(boundAsDeclared),
+});
+
+type Spec = SpecOf<typeof fields>;
+export type AcceleratorRequestArgs = ArgsOf<typeof fields>;
+
+/** One request. What the arguments already say is left out, so that secret ones stay secret. */
+export type RequestStatus = Omit<
+  AcceleratorRequestInfo,
+  "deviceProfileName" | "hostname" | "deviceRpUuid" | "instanceUuid"
+>;
+
+export interface AcceleratorRequestState extends Spec {
+  /** `Bound` if all the requests are, and otherwise the state that most needs attention. */
+  state: BatchState;
+  /** Each request's state and attach handle, in the order of the profile's groups. */
+  requests: RequestStatus[];
+}
+
+export const acceleratorRequestKind = defineKind<Spec, Batch>({
+  type: "cyborg:AcceleratorRequest",
+  noun: "accelerator request",
+  fields,
+  outputs: ["state", "requests"],
+  timeouts: { create: 10 * MINUTE, update: 10 * MINUTE, delete: 5 * MINUTE },
+  validate,
+  locators: ["instanceUuid"],
+  targets: ({ instanceUuid }) => (instanceUuid ? [`requests of instance ${instanceUuid}`] : []),
+  endpoint,
+
+  async get(id, task) {
+    const batch = await readBatch(task.run, id);
+    if (batch.requests.length > 0) return batch;
+    await refuseIfOutOfSight(task);
+    return undefined;
+  },
+  // Requests are only ever reached by the UUIDs that our own POST returned.
+  identify: ({ id }, { owner }) => ({ id, owner }),
+  observe,
+  isDead: ({ state }) => state === "Incomplete",
+
+  create: ({ deviceProfileName }, task) => issue(deviceProfileName, task),
+  async update(batch, { instanceUuid, bindings = [] }, _changes, task) {
+    if (stateOf(batch) === "Incomplete") {
+      throw new CloudError(
+        "failed",
+        "some of its requests were deleted elsewhere. Run `pulumi up` again to replace it.",
+      );
+    }
+    return instanceUuid ? bind(batch, instanceUuid, bindings, task) : unbind(batch, task);
+  },
+  // One at a time: releases disagree on what a list with a missing member does to the others.
+  async remove({ requests }, { run }) {
+    for (const { uuid, instanceUuid } of requests) {
+      await unlessGone(
+        cyborgOf(run).request({
+          method: "DELETE",
+          path: "/accelerator_requests",
+          query: { arqs: uuid },
+          asService: instanceUuid !== undefined,
+        }),
+      );
+    }
+  },
+});
+
+/**
+ * All the requests that one device profile yields, bound to a server or not. For ordinary servers,
+ * name the profile in a flavor and leave the requests to Nova: a bind attaches nothing by itself.
+ */
+export class AcceleratorRequest extends resourceClass<
+  AcceleratorRequestArgs,
+  AcceleratorRequestState
+>(acceleratorRequestKind) {}
+
+function observe(batch: Batch): Values {
+  const { requests } = batch;
+  const bindings = requests
+    .filter(({ deviceRpUuid }) => deviceRpUuid)
+    .map(({ hostname, deviceRpUuid }) => ({ hostname, deviceRpUuid }));
+  const instances = new Set(requests.map(({ instanceUuid }) => instanceUuid).filter(Boolean));
+  return {
+    deviceProfileName: requests[0]?.deviceProfileName,
+    instanceUuid: [...instances].join(",") || undefined,
+    bindings: bindings.length > 0 ? bindings : undefined,
+    state: stateOf(batch),
+    requests: requests.map(
+      ({ deviceProfileName, hostname, deviceRpUuid, instanceUuid, ...status }) => status,
+    ),
+  };
+}
+
+/** A failed bind leaves its host and provider on the request, so the state counts too. */
+function boundAsDeclared(declared: Binding[] = [], actual: Binding[] = [], all: Values): boolean {
+  if (declared.length === 0) return actual.length === 0;
+  const count = (all.requests as unknown[] | undefined)?.length ?? 0;
+  return all.state === "Bound" && isDeepStrictEqual(spread(declared, count), spread(actual, count));
+}
+
+async function validate(draft: Draft<Spec>, task: Task): Promise<Problem[]> {
+  const { deviceProfileName, instanceUuid, bindings = [] } = draft;
+  if (Boolean(instanceUuid) !== bindings.length > 0) {
+    const [field, other] = instanceUuid
+      ? ["bindings", "instanceUuid"]
+      : ["instanceUuid", "bindings"];
+    return [{ field, uses: [other], reason: `is required with ${other}. Give both, or neither.` }];
+  }
+  await warnOfUnknownProviders(bindings, task);
+  if (bindings.length <= 1 || !deviceProfileName) return [];
+  const profile = await ifReadable(profileNamed(task.run, deviceProfileName));
+  const count = profile?.groups.reduce((sum, group) => sum + unitsIn(group), 0);
+  const reason = count === undefined ? undefined : countProblem(bindings, count);
+  return reason ? [{ field: "bindings", reason }] : [];
+}
+
+async function warnOfUnknownProviders(bindings: Draft<Binding[]>, task: Task): Promise<void> {
+  for (const [index, { deviceRpUuid } = {}] of bindings.entries()) {
+    const deployables = deviceRpUuid && (await knownDeployables(task.run));
+    if (!deployables || deployables.some(({ rpUuid }) => rpUuid === deviceRpUuid)) continue;
+    const meant = deployables.find((deployable) => deployable.uuid === deviceRpUuid);
+    const hint = meant ? ` It is the uuid of ${meant.name}, whose rpUuid is ${meant.rpUuid}.` : "";
+    task.warn(
+      `bindings[${index}].deviceRpUuid is no deployable's rpUuid, so the bind will fail.${hint}`,
+    );
+  }
+}
+
+/** To a member of another project, requests that still hold their accelerators look deleted. */
+async function refuseIfOutOfSight({ run, recorded }: Task): Promise<void> {
+  const [{ projectId } = {}] = (recorded.requests ?? []) as Partial<RequestStatus>[];
+  if (!projectId || (await cyborgOf(run).seesProject(projectId))) return;
+  throw new CloudError(
+    "denied",
+    `it belongs to project ${projectId}, which these credentials cannot see. Sign in to that project, or as an admin.`,
+  );
+}

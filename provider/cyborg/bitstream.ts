@@ -1,0 +1,80 @@
+import { CloudError, isClass } from "../core/errors";
+import { type ArgsOf, object, type SpecOf } from "../core/fields";
+import { segment } from "../core/http";
+import { defineKind } from "../core/kind";
+import { resourceClass } from "../core/resource";
+import { MINUTE } from "../core/run";
+import type { Task } from "../core/task";
+import { cyborgOf } from "../openstack/accelerator";
+import { endpoint, getOne, knownDeployables, uuid } from "./api";
+import { type DeployableInfo, toDeployable, type Wire } from "./records";
+
+const fields = object({
+  /** The FPGA to program: a `uuid` from `getDeployables`. */
+  deployableUuid: uuid().required(),
+  /** The Glance image that holds the bitstream. Changing it programs the FPGA again. */
+  imageUuid: uuid().required().updatable(),
+});
+
+type Spec = SpecOf<typeof fields>;
+export type BitstreamArgs = ArgsOf<typeof fields>;
+
+export interface BitstreamState extends Spec {
+  deployableName: string;
+  /** The deployable's resource provider. A binding that takes it from here waits for the programming. */
+  rpUuid: string;
+}
+
+export const bitstreamKind = defineKind<Spec, DeployableInfo>({
+  type: "cyborg:Bitstream",
+  noun: "bitstream",
+  fields,
+  outputs: ["deployableName", "rpUuid"],
+  timeouts: { create: 10 * MINUTE, update: 10 * MINUTE, delete: 5 * MINUTE },
+  async validate({ deployableUuid }, { run }) {
+    const deployables = await knownDeployables(run);
+    if (!deployables || deployables.some(({ uuid }) => uuid === deployableUuid)) return [];
+    const reason = "names no deployable in this cloud. cyborg.getDeployables lists them.";
+    return [{ field: "deployableUuid", reason }];
+  },
+  locators: ["deployableUuid"],
+  targets: ({ deployableUuid }) => [`bitstream of ${deployableUuid}`],
+  endpoint,
+
+  async get(id, { run }) {
+    const reply = await getOne(run, "deployables", id);
+    return reply && toDeployable(reply);
+  },
+  identify: (deployable, { owner }) => ({ id: deployable.uuid, owner }),
+  observe: ({ uuid, name, rpUuid }) => ({ deployableUuid: uuid, deployableName: name, rpUuid }),
+
+  create: program,
+  // After a failed attempt nobody knows what the FPGA holds, so even a return to the recorded image
+  // has to program it. `update` would see no change there.
+  settle: async (deployable, spec, task) =>
+    task.action === "update" ? program(spec, task) : deployable,
+  async remove({ name }, task) {
+    task.inform(`${name} keeps its bitstream: Cyborg has no call that undoes programming.`);
+  },
+});
+
+/**
+ * Programs an FPGA. Cyborg can neither report what is loaded nor unload it, so refresh sees no
+ * drift, and deleting this resource leaves the FPGA as it is.
+ */
+export class Bitstream extends resourceClass<BitstreamArgs, BitstreamState>(bitstreamKind) {}
+
+async function program({ deployableUuid, imageUuid }: Spec, task: Task): Promise<DeployableInfo> {
+  const path = `/deployables/${segment(deployableUuid)}/program`;
+  const body = [{ op: "replace", path: "/bitstream_id", value: [{ image_uuid: imageUuid }] }];
+  try {
+    return toDeployable(await cyborgOf(task.run).request<Wire>({ method: "PATCH", path, body }));
+  } catch (error) {
+    // A second load must not start while the first may still be writing to the card.
+    if (!isClass(error, "transient") || error.status === 503) throw error;
+    throw new CloudError(
+      "failed",
+      `${error.message} The FPGA may still be loading the image. Give it time to finish, check that its host's cyborg-agent is running, then run \`pulumi up\` again.`,
+    );
+  }
+}

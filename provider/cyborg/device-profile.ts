@@ -1,0 +1,121 @@
+import { CloudError, isClass } from "../core/errors";
+import { type ArgsOf, type Draft, object, type SpecOf } from "../core/fields";
+import { segment } from "../core/http";
+import { defineKind } from "../core/kind";
+import type { Problem } from "../core/parse";
+import { resourceClass } from "../core/resource";
+import { MINUTE } from "../core/run";
+import { flag, matching, textSchema, verbatim } from "../core/scalars";
+import type { Task } from "../core/task";
+import { cyborgOf } from "../openstack/accelerator";
+import {
+  endpoint,
+  getOne,
+  ifReadable,
+  knownDeployables,
+  listProfiles,
+  requestsOf,
+  sameName,
+  withDashes,
+} from "./api";
+import { doubtsAbout, groups, valueProblems } from "./groups";
+import { type DeviceProfileInfo, fromWire, type Wire } from "./records";
+
+const fields = object({
+  /** What flavors and requests call it. Unique across the cloud, whatever its letter case. */
+  name: matching(/^[\w-]{1,255}$/, "up to 255 letters, digits, - and _"),
+  /** Free text. */
+  description: verbatim(
+    textSchema.refine((text) => Buffer.byteLength(text) < 2 ** 16, "must be shorter than 64 kB."),
+  ),
+  /**
+   * What to ask for, one group for each deployable: `resources:CLASS` with an amount,
+   * `trait:CUSTOM_NAME` with `required` or `forbidden`, and `accel:` keys such as `accel:bitstream_id`.
+   */
+  groups: groups.required(),
+  /** Takes over an existing profile of this name, if it is as declared. Destroy then deletes it. */
+  adopt: flag().inert(),
+});
+
+type Spec = SpecOf<typeof fields>;
+export type DeviceProfileArgs = ArgsOf<typeof fields>;
+
+export interface DeviceProfileState extends Spec {
+  name: string;
+  /** The same as the Pulumi id. */
+  uuid: string;
+  createdAt: string;
+}
+
+export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
+  type: "cyborg:DeviceProfile",
+  noun: "device profile",
+  fields,
+  outputs: ["uuid", "createdAt"],
+  timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
+  validate,
+  locators: ["name"],
+  targets: ({ name = "" }) => [`device profile ${name.toLowerCase()}`],
+  endpoint,
+
+  async find({ name = "" }, { run, meta }) {
+    const ours = withDashes(meta.owner);
+    const profiles = await listProfiles(run);
+    return profiles.filter((profile) => profile.uuid === ours || sameName(profile.name, name));
+  },
+  async get(id, { run }) {
+    const reply = await getOne(run, "device_profiles", id);
+    return reply && fromWire<DeviceProfileInfo>(reply.device_profile as Wire);
+  },
+  // A profile has no labels, but its UUID is the caller's to choose. Ours is the owner token.
+  identify: ({ uuid }) => ({ id: uuid, uid: uuid, owner: uuid.replaceAll("-", "") }),
+  observe: (profile) => ({ description: undefined, ...profile }),
+
+  async create({ name, description, groups }, { run, meta }) {
+    const body = [{ uuid: withDashes(meta.owner), name, description, groups }];
+    return fromWire(
+      await cyborgOf(run).request<Wire>({ method: "POST", path: "/device_profiles", body }),
+    );
+  },
+  async remove({ uuid, name }, task) {
+    try {
+      await cyborgOf(task.run).request({
+        method: "DELETE",
+        path: `/device_profiles/${segment(uuid)}`,
+      });
+    } catch (error) {
+      const inUse = isClass(error, "failed") && error.message.includes("DBReferenceError");
+      throw inUse ? await stillInUse(name, task) : error;
+    }
+  },
+});
+
+/** A named set of accelerators, which a Nova flavor or an `AcceleratorRequest` asks for. Any change replaces it. */
+export class DeviceProfile extends resourceClass<DeviceProfileArgs, DeviceProfileState>(
+  deviceProfileKind,
+) {}
+
+async function validate({ description, groups = [] }: Draft<Spec>, task: Task): Promise<Problem[]> {
+  if (/[\u{10000}-\u{10FFFF}]/u.test(description ?? "")) {
+    task.warn("description holds an emoji or the like, which Cyborg's usual database refuses.");
+  }
+  const deployables = await knownDeployables(task.run);
+  return groups.flatMap((group = {}, index) => {
+    for (const doubt of doubtsAbout(group, deployables)) {
+      task.warn(`groups[${index}] ${doubt} No server with this profile can be scheduled.`);
+    }
+    return valueProblems(group, `groups[${index}]`);
+  });
+}
+
+async function stillInUse(name: string, { run }: Task): Promise<CloudError> {
+  const requests = (await ifReadable(requestsOf(run, name))) ?? [];
+  const lines = requests.map(
+    ({ uuid, state, instanceUuid }) =>
+      `\n  ${uuid} (${state}${instanceUuid ? `, instance ${instanceUuid}` : ""})`,
+  );
+  return new CloudError(
+    "failed",
+    `accelerator requests still use ${name}. Delete their servers, or for unbound ones run \`openstack accelerator arq delete UUID\`. A request in this stack goes first by itself if its deviceProfileName is the profile's name output.${lines.join("")}`,
+  );
+}

@@ -1,0 +1,115 @@
+import { CloudError } from "../core/errors";
+import { type ArgsOf, type Draft, object, type SpecOf } from "../core/fields";
+import { segment } from "../core/http";
+import { defineKind } from "../core/kind";
+import type { Problem } from "../core/parse";
+import { resourceClass } from "../core/resource";
+import { MINUTE } from "../core/run";
+import { flag } from "../core/scalars";
+import type { Task } from "../core/task";
+import { cyborgOf } from "../openstack/accelerator";
+import { endpoint, getOne, ifReadable, listDevices, uuid } from "./api";
+import { type DeviceInfo, toDevice } from "./records";
+
+const STATUS_SINCE_MINOR = 3;
+const TOO_OLD =
+  "cannot be managed here: enabling and disabling devices came with Cyborg 11 (OpenStack 2023.2), and this cloud's is older.";
+const NO_SUCH_DEVICE = "names no device in this cloud. cyborg.getDevices lists them.";
+
+const fields = object({
+  /** The device, as `getDevices` lists it. */
+  deviceUuid: uuid().required(),
+  /** False takes the device out of scheduling. Servers that already use it keep it. */
+  enabled: flag().required().updatable(),
+});
+
+type Spec = SpecOf<typeof fields>;
+export type DeviceStatusArgs = ArgsOf<typeof fields>;
+
+export interface DeviceStatusState extends Spec {
+  /** Cyborg's word for it: `enabled` or `maintaining`. */
+  status: string;
+  hostname: string;
+  /** How the device was found, and how deleting this resource leaves it. */
+  wasEnabled: boolean;
+}
+
+type Held = DeviceInfo & { wasEnabled: boolean };
+
+export const deviceStatusKind = defineKind<Spec, Held>({
+  type: "cyborg:DeviceStatus",
+  noun: "device status",
+  fields,
+  outputs: ["status", "hostname", "wasEnabled"],
+  timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
+  validate,
+  locators: ["deviceUuid"],
+  targets: ({ deviceUuid }) => [`status of ${deviceUuid}`],
+  endpoint,
+  get,
+  identify: (device, { owner }) => ({ id: device.uuid, owner }),
+  observe: (device) => ({
+    deviceUuid: device.uuid,
+    enabled: isEnabled(device),
+    status: device.status,
+    hostname: device.hostname,
+    wasEnabled: device.wasEnabled,
+  }),
+
+  // It only reads, so that how the device was found is on record before anything changes it.
+  async create({ deviceUuid, enabled }, task) {
+    const device = await get(deviceUuid, task);
+    if (!device) throw new CloudError("invalid", `deviceUuid ${NO_SUCH_DEVICE}`);
+    if (!device.status) throw new CloudError("invalid", `enabled ${TOO_OLD}`);
+    if (!enabled && !device.wasEnabled) {
+      task.warn(
+        "The device is already disabled, so deleting this resource will leave it so. If an interrupted run disabled it, enable it yourself afterwards.",
+      );
+    }
+    return device;
+  },
+  // Cyborg saves the status before it tells Placement. After a failure the status may look right
+  // with the job half done, so the call is made whenever there is work, whatever was read.
+  async settle(device, { enabled }, task) {
+    const untouched = task.action === "create" && device.wasEnabled === enabled;
+    if (untouched && isEnabled(device) === enabled) return device;
+    await setEnabled(device, enabled, task);
+    return { ...device, status: enabled ? "enabled" : "maintaining" };
+  },
+  async remove(device, task) {
+    const differs = [isEnabled(device), task.recorded.enabled].includes(!device.wasEnabled);
+    if (differs) await setEnabled(device, device.wasEnabled, task);
+  },
+});
+
+/** Keeps a device enabled or disabled. Deleting it puts the device back as it was found. */
+export class DeviceStatus extends resourceClass<DeviceStatusArgs, DeviceStatusState>(
+  deviceStatusKind,
+) {}
+
+function isEnabled({ status }: DeviceInfo): boolean {
+  return status === "enabled";
+}
+
+async function get(id: string, { run, recorded, subject }: Task): Promise<Held | undefined> {
+  const reply = await getOne(run, "devices", id);
+  if (!reply) return undefined;
+  const device = toDevice(reply);
+  const { wasEnabled = isEnabled(device) } = (subject?.live ?? recorded) as Partial<Held>;
+  return { ...device, wasEnabled };
+}
+
+async function setEnabled(device: DeviceInfo, enabled: boolean, { run }: Task): Promise<void> {
+  const path = `/devices/${segment(device.uuid)}/${enabled ? "enable" : "disable"}`;
+  await cyborgOf(run).request({ method: "POST", path });
+}
+
+async function validate({ deviceUuid }: Draft<Spec>, { run }: Task): Promise<Problem[]> {
+  const devices = await run.once("cyborg devices", () => ifReadable(listDevices(run)));
+  if (!devices) return [];
+  if ((await cyborgOf(run).minorVersion()) < STATUS_SINCE_MINOR) {
+    return [{ field: "enabled", reason: TOO_OLD }];
+  }
+  const exists = devices.some((device) => device.uuid === deviceUuid);
+  return exists ? [] : [{ field: "deviceUuid", reason: NO_SUCH_DEVICE }];
+}

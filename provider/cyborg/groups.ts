@@ -1,0 +1,122 @@
+/** A device profile's groups: Cyborg's rules for them, and what they ask of the hardware. */
+import * as z from "zod";
+import { type Draft, list, map } from "../core/fields";
+import type { Problem } from "../core/parse";
+import { text, textSchema } from "../core/scalars";
+import { didYouMean } from "../core/suggest";
+import type { DeployableInfo } from "./records";
+
+export type Group = Record<string, string>;
+
+const PREFIXES = ["resources", "trait", "accel"];
+const STANDARD_CLASSES = ["FPGA", "GPU", "VGPU", "PGPU"];
+
+function partsOf(key: string): [prefix: string, subject: string] {
+  const [prefix = "", ...rest] = key.split(":");
+  return [prefix.trim(), rest.join(":").trim()];
+}
+
+function normalKey(key: string): string {
+  const [prefix, subject] = partsOf(key);
+  const standard = prefix === "resources" && STANDARD_CLASSES.includes(subject.toUpperCase());
+  return `${prefix}:${standard ? subject.toUpperCase() : subject}`;
+}
+
+function keyProblem(key: string): string | undefined {
+  const [prefix, subject] = partsOf(key);
+  if (!PREFIXES.includes(prefix)) {
+    return `must start with "resources:", "trait:" or "accel:".${didYouMean(prefix, PREFIXES)}`;
+  }
+  if (!subject) return `needs a name after the colon, in one key: "resources:FPGA": 1.`;
+  if (prefix === "accel" || subject.startsWith("CUSTOM_")) return undefined;
+  if (prefix === "trait") return "must name a trait that starts with CUSTOM_, as Cyborg's all do.";
+  if (STANDARD_CLASSES.includes(subject)) return undefined;
+  return `must name ${STANDARD_CLASSES.join(", ")} or a class that starts with CUSTOM_.${didYouMean(subject, STANDARD_CLASSES)}`;
+}
+
+const key = z
+  .string()
+  .transform(normalKey)
+  .refine((given) => !keyProblem(given), { error: ({ input }) => keyProblem(String(input)) });
+
+const entry = text(
+  textSchema.transform((given) =>
+    /^(required|forbidden)$/i.test(given) ? given.toLowerCase() : given,
+  ),
+);
+
+export const groups = list(map<string, string | number>(key, entry)).checked((given) =>
+  given.length > 0 ? undefined : 'must hold at least one group, such as {"resources:FPGA": 1}.',
+);
+
+/** What a value must be depends on its key. */
+export function valueProblems(group: Draft<Group>, path: string): Problem[] {
+  return Object.entries(group).flatMap(([name, value = ""]) => {
+    const [prefix] = partsOf(name);
+    const field = `${path}.${name}`;
+    if (prefix === "trait" && value !== "required" && value !== "forbidden") {
+      return { field, reason: `must be required or forbidden, not "${value}".` };
+    }
+    if (prefix === "resources" && !/^[+-]?\d+$/.test(value)) {
+      return { field, reason: `must be a whole number, not "${value}".` };
+    }
+    return [];
+  });
+}
+
+function subjects(group: Draft<Group>, prefix: string): string[] {
+  return Object.keys(group)
+    .filter((name) => name.startsWith(`${prefix}:`))
+    .map((name) => partsOf(name)[1]);
+}
+
+/** How many requests a group yields. A Xilinx FPGA has two functions, and takes one for each. */
+export function unitsIn(group: Draft<Group>): number {
+  if (group["trait:CUSTOM_FPGA_XILINX"] === "required") return 2 * Number(group["resources:FPGA"]);
+  return subjects(group, "resources").reduce(
+    (sum, name) => sum + Number(group[`resources:${name}`]),
+    0,
+  );
+}
+
+/** Whether binding one of the group's requests programs an FPGA first, in the background. */
+export function bindsInBackground(group: Group | undefined): boolean {
+  return Boolean(group?.["accel:bitstream_id"] ?? group?.["accel:function_id"]);
+}
+
+/** Why no server could be scheduled with this group, although Cyborg accepts it. */
+export function doubtsAbout(group: Draft<Group>, deployables?: DeployableInfo[]): string[] {
+  const classes = subjects(group, "resources");
+  const traits = subjects(group, "trait").filter((name) => group[`trait:${name}`] === "required");
+  const empty = classes.filter((name) => Number(group[`resources:${name}`]) < 1);
+  if (empty.length > 0) return [`asks for less than one ${empty.join(", ")}.`];
+  if (!deployables) return [];
+
+  const offers = deployables.map(({ resourceClass, traits }) => [resourceClass, ...traits]);
+  const unmet = (what: string, wanted: string[], offered: (string | undefined)[]): string[] => {
+    const onOffer = [...new Set(offered)].filter(Boolean).sort().join(", ") || "none";
+    return wanted
+      .filter((name) => !offered.includes(name))
+      .map(
+        (name) => `needs the ${what} ${name}, which no deployable offers. They offer ${onOffer}.`,
+      );
+  };
+  const doubts = [
+    ...unmet(
+      "resource class",
+      classes,
+      deployables.map(({ resourceClass }) => resourceClass),
+    ),
+    ...unmet(
+      "trait",
+      traits,
+      deployables.flatMap((deployable) => deployable.traits),
+    ),
+  ];
+  const wanted = [...classes, ...traits];
+  const apart =
+    wanted.length > 1 && !offers.some((offer) => wanted.every((w) => offer.includes(w)));
+  return doubts.length === 0 && apart
+    ? [`needs ${wanted.join(" and ")} on one deployable, and none has them all.`]
+    : doubts;
+}
