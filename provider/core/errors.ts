@@ -31,7 +31,7 @@ export class CloudError extends Error {
 
   /** The same failure with more said about it. */
   adding(advice: string): CloudError {
-    return new CloudError(this.errorClass, `${this.message} ${advice}`, this);
+    return new CloudError(this.errorClass, `${this.message} ${advice}`.trim(), this);
   }
 }
 

@@ -31,6 +31,11 @@ export interface Parsed {
   gaps: string[];
 }
 
+/** A rule as a list: the problem if the rule is `broken`, or nothing. */
+export function when(broken: unknown, field: string, reason: string, ...uses: string[]): Problem[] {
+  return broken ? [{ field, reason, uses }] : [];
+}
+
 export function isUnknown(value: unknown): boolean {
   return UNKNOWNS.has(value);
 }

@@ -1,0 +1,121 @@
+import { admit } from "./admit";
+import { Claims } from "./claims";
+import { isClass } from "./errors";
+import { isWithin, type Values } from "./fields";
+import type { Kind } from "./kind";
+import { type InputMeta, keyOf, META, type Path, type SentMeta, split, valueAt } from "./meta";
+import { defaultName, ownerToken } from "./ownership";
+import { isUnknown, parse, type Problem, restsOnGap, withoutUnknowns } from "./parse";
+import { plain } from "./reflect";
+import type { Run } from "./run";
+import { Task } from "./task";
+
+export interface Checked {
+  inputs: Values;
+  problems: Problem[];
+}
+
+/** Everything that can be known before anything is deleted or made. */
+export async function check(kind: Kind, run: Run, olds: Values, news: Values): Promise<Checked> {
+  const { values: args, meta: sent } = split<SentMeta>(news);
+  const { values: oldArgs, meta: oldMeta } = split<InputMeta>(olds);
+  const given = parse(kind.fields, args);
+  const claims = Claims.of(run);
+  const key = keyOf(sent.urn);
+
+  // The engine sends no old inputs for a new resource, nor for the second check of a replacement.
+  const isNew = !oldMeta;
+  const replacedId = isNew ? claims.release(key) : undefined;
+  const { name, ...replacedArgs } = claims.inputsOf(key) ?? {};
+  const previous = withoutUnknowns(isNew ? replacedArgs : oldArgs) as Values;
+
+  const owner = oldMeta?.owner ?? (isUnknown(sent.stack) ? "" : ownerToken(sent.stack, sent.urn));
+  const meta: InputMeta = { ...sent, owner, previewed: given.gaps.length > 0 || undefined };
+  const timeoutMs = run.pace.request;
+  const task = new Task(run, {
+    action: "check",
+    meta,
+    timeoutMs,
+    declared: args,
+    recorded: oldArgs,
+  });
+
+  const draft = withoutUnknowns(given.values) as Values;
+  const defaults = plain((await kind.defaults?.(draft, previous, task)) ?? {});
+  if (kind.fields.traits.children?.name && owner) {
+    defaults.name = previous.name ?? defaultName(task.logicalName, owner);
+  }
+  const missing = Object.entries(defaults).filter(([field]) => !(field in given.values));
+  const {
+    values: spec,
+    problems,
+    gaps,
+  } = parse(kind.fields, { ...args, ...Object.fromEntries(missing) });
+  task.declared = spec;
+  task.guardSecrets(spec, meta.secrets);
+  problems.push(...displacedSecrets(args, spec, gaps.length > 0 ? [] : meta.secrets));
+  const broken = (await kind.validate?.(withoutUnknowns(spec) as Values, task)) ?? [];
+  problems.push(...broken.filter((problem) => !restsOnGap(problem, gaps)));
+
+  const located =
+    problems.length === 0 &&
+    !kind.locators?.some((locator) => gaps.some((gap) => isWithin(gap, locator))) &&
+    (owner !== "" || spec.name !== undefined);
+  const targets = [owner, ...(located ? (kind.targets?.(spec) ?? []) : [])].filter(Boolean);
+  const rival = claims.declare(key, { inputs: spec, targets });
+  if (rival) {
+    problems.push({
+      field: "name",
+      reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". Give one of them another name; if one was renamed with an alias, the other needs another logical name.`,
+    });
+  } else if (isNew && located) {
+    problems.push(...(await obstacles(kind, spec, task, replacedId)));
+  }
+  return { inputs: plain({ ...spec, [META]: meta }), problems };
+}
+
+/** The engine keeps a value encrypted only at the path where it was given. */
+function displacedSecrets(args: Values, spec: Values, secrets: Path[] = []): Problem[] {
+  const inList = (path: Path): boolean =>
+    path.some((_, depth) => Array.isArray(valueAt(args, path.slice(0, depth))));
+  return secrets
+    .filter(
+      (path) =>
+        (valueAt(args, path) ?? undefined) !== undefined &&
+        valueAt(spec, path) === undefined &&
+        !inList(path),
+    )
+    .map((path) => ({
+      field: path.join("."),
+      reason: "is secret, so its key cannot be tidied. Remove the spaces around the key.",
+    }));
+}
+
+/** What would stop the create, found while the object that it replaces is still there. */
+async function obstacles(
+  kind: Kind,
+  spec: Values,
+  task: Task,
+  replacedId?: string,
+): Promise<Problem[]> {
+  try {
+    const { previewed, retain } = task.meta;
+    const problems: (Problem | undefined)[] = [];
+    if (replacedId && kind.replacementProblem && !previewed && !retain) {
+      const replaced = await kind.get(replacedId, task);
+      problems.push(replaced ? kind.replacementProblem(replaced, spec) : undefined);
+    }
+    const found = (await kind.find?.(spec, task)) ?? [];
+    const staying = found.filter(
+      (live) => retain || kind.identify(live, task.meta).id !== replacedId,
+    );
+    for (const admission of admit(kind, staying, spec, task)) {
+      if (admission.as === "refused") problems.push(admission.problem);
+    }
+    return problems.filter((problem) => problem !== undefined);
+  } catch (error) {
+    if (!isClass(error, "transient", "rate-limit")) throw error;
+    task.warn(`Could not check whether the name is free: ${error.message}`);
+    return [];
+  }
+}

@@ -1,0 +1,41 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Change, compare, replacing } from "./compare";
+import type { Values } from "./fields";
+import type { Kind } from "./kind";
+import { type InputMeta, split, type StateMeta } from "./meta";
+import { needsMarking } from "./ownership";
+import { isUnknown } from "./parse";
+
+export interface Plan {
+  /** The arguments that force a replacement, or `state` for an object that is dead or gone. */
+  replaces: string[];
+  /** Something has to be done in the cloud. */
+  work: boolean;
+  /** Only our own record changes. */
+  bookkeeping: boolean;
+}
+
+/** Compares a declaration with what was last read. It calls nothing. */
+export function diff(kind: Kind, olds: Values, news: Values): Plan {
+  const { values: outputs, meta: recorded } = split<StateMeta>(olds);
+  const { values: spec, meta } = split<InputMeta>(news);
+  const changes = compare(kind.fields, spec, outputs, recorded.managed);
+
+  // Before it replaces a resource, the engine asks about its dependents with unchecked unknowns and
+  // deletes those that say "replace". Their values rarely change, so they wait for the real ones.
+  const certain = ({ unknown, replaceIfUnknown }: Change): boolean =>
+    !unknown || replaceIfUnknown || meta.previewed === true;
+  const replaces = replacing(changes)
+    .filter(certain)
+    .map(({ path }) => path.split(".")[0] ?? path);
+  if (recorded.lost || kind.isDead?.(outputs)) replaces.push("state");
+
+  const remark = !isUnknown(meta.stack) && needsMarking(recorded.seen, meta);
+  return {
+    replaces: [...new Set(replaces)],
+    work: changes.length > 0 || recorded.unfinished === true || remark,
+    bookkeeping: (["timeouts", "secrets", "retain"] as const).some(
+      (key) => !isDeepStrictEqual(meta[key], recorded[key]),
+    ),
+  };
+}

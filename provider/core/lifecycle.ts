@@ -1,0 +1,79 @@
+import type { dynamic } from "@pulumi/pulumi";
+import { check } from "./check";
+import { Claims } from "./claims";
+import { diff } from "./diff";
+import { messageOf } from "./errors";
+import type { Values } from "./fields";
+import type { Kind } from "./kind";
+import { type InputMeta, keyOf, split } from "./meta";
+import { PartialFailure } from "./record";
+import type { Run } from "./run";
+import { create, read, remove, update } from "./steps";
+
+export type Lifecycle = Required<Omit<dynamic.ResourceProvider<Values, Values>, "configure">>;
+
+/** A failure as the engine takes it. With an `id`, the engine records a partial resource. */
+export class StepError extends Error {
+  id?: string;
+  properties?: Values;
+  reasons?: string[];
+}
+
+/** The shared lifecycle for one kind, in the form that Pulumi's dynamic provider host calls. */
+export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
+  async function step<T>(
+    what: string,
+    properties: Values,
+    work: (run: Run) => Promise<T>,
+  ): Promise<T> {
+    let run: Run | undefined;
+    try {
+      run = currentRun();
+      return await work(run);
+    } catch (error) {
+      const text = `Could not ${what}: ${messageOf(error instanceof PartialFailure ? error.cause : error)}`;
+      const failure = new StepError(run?.secrets.hide(text) ?? text);
+      if (error instanceof PartialFailure) {
+        failure.id = error.id;
+        failure.properties = { ...error.outputs, __provider: properties.__provider };
+        failure.reasons = [failure.message];
+      }
+      throw failure;
+    }
+  }
+  const the = (name: unknown): string => `the ${kind.noun}${name ? ` ${String(name)}` : ""}`;
+
+  return {
+    check: (olds, news) =>
+      step(`check ${the("")}`, news, async (run) => {
+        const { inputs, problems } = await check(kind, run, olds, news);
+        const failures = problems.map(({ field, reason }) => ({
+          property: field,
+          reason: run.secrets.hide(`${field} ${reason}`),
+        }));
+        return { inputs, failures };
+      }),
+    diff: (id, olds, news) =>
+      step(`compare ${the(id)}`, news, async (run) => {
+        const { replaces, work, bookkeeping } = diff(kind, olds, news);
+        Claims.of(run).hold(keyOf(split<InputMeta>(news).meta.urn), id);
+        return {
+          changes: replaces.length > 0 || work || bookkeeping,
+          replaces,
+          deleteBeforeReplace: true,
+        };
+      }),
+    create: (inputs) =>
+      step(`create ${the(inputs.name)}`, inputs, (run) => create(kind, run, inputs)),
+    read: (id, olds = {}) =>
+      step(`read ${the(id)}`, olds, async (run) => {
+        const result = await read(kind, run, id, olds);
+        return result ? { id, props: result.outs, inputs: result.inputs } : {};
+      }),
+    update: (id, olds, news) =>
+      step(`update ${the(id)}`, news, async (run) => ({
+        outs: await update(kind, run, id, olds, news),
+      })),
+    delete: (id, olds) => step(`delete ${the(id)}`, olds, (run) => remove(kind, run, id, olds)),
+  };
+}

@@ -1,0 +1,38 @@
+import { createHash } from "node:crypto";
+import { type Identity, type InputMeta, keyOf, type StateMeta } from "./meta";
+
+/** 32 hexadecimal digits, which suit a label and a UUID alike. */
+export function digest(...parts: string[]): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+}
+
+export function ownerToken(stack: string, urn: string): string {
+  return digest(stack, keyOf(urn));
+}
+
+/** What marks an object as this stack's. A retained object is meant to outlive it, and has none. */
+export function stackMark({
+  stack,
+  retain,
+}: Pick<InputMeta, "stack" | "retain">): string | undefined {
+  return retain ? undefined : digest(stack);
+}
+
+/** A strict RFC 1035 name, with room left for a slice's number. */
+export function defaultName(logicalName: string, owner: string): string {
+  const words = logicalName.toLowerCase().replace(/[^a-z0-9]+/g, "-");
+  const stem = (/^[a-z]/.test(words) ? words : `a-${words}`).slice(0, 48);
+  return `${stem}-${owner.slice(0, 8)}`.replace(/-+/g, "-");
+}
+
+/** Whether `found` is the very object that state recorded, and nobody has taken it over since. */
+export function isRecordedObject(found: Identity, { seen, owner }: StateMeta): boolean {
+  if (!seen) return found.owner === owner;
+  return found.uid === seen.uid && [undefined, owner, seen.owner].includes(found.owner);
+}
+
+/** An object without marks is left so, which lets adoption change nothing. */
+export function needsMarking(found: Omit<Identity, "id"> | undefined, meta: InputMeta): boolean {
+  if (!found?.markable || found.owner === undefined) return false;
+  return found.owner !== meta.owner || found.stack !== stackMark(meta);
+}

@@ -1,0 +1,46 @@
+import type { Run } from "./run";
+
+/** How many polling intervals a list stays good for reads that need not be up to the second. */
+const SHELF_LIFE = 30;
+
+/** Serves every wait and read in one place, such as a zone, from shared list calls. */
+export class Watcher<Listing> {
+  /** How many waits the coming sweep serves. */
+  waiting = 0;
+  private latest?: { started: number; listing: Promise<Listing> };
+  private upcoming?: Promise<Listing>;
+  private interval = Infinity;
+
+  constructor(
+    private readonly run: Run,
+    private readonly list: () => Promise<Listing>,
+  ) {}
+
+  /** A listing from the last half minute. */
+  recent(): Promise<Listing> {
+    const { poll } = this.run.pace;
+    const { latest } = this;
+    return latest && Date.now() - latest.started < SHELF_LIFE * poll
+      ? latest.listing
+      : this.next(poll);
+  }
+
+  /** A listing begun after this call. The most impatient caller sets the time between sweeps. */
+  next(intervalMs: number = this.run.pace.poll): Promise<Listing> {
+    if (!this.upcoming) this.waiting = 0;
+    this.waiting++;
+    this.interval = Math.min(this.interval, intervalMs);
+    return (this.upcoming ??= this.sweep());
+  }
+
+  private async sweep(): Promise<Listing> {
+    const previous = this.latest;
+    await previous?.listing.catch(() => undefined);
+    const left = (): number => (previous?.started ?? -Infinity) + this.interval - Date.now();
+    while (left() > 0) await this.run.sleep(Math.min(left(), this.run.pace.poll));
+    this.upcoming = undefined;
+    this.interval = Infinity;
+    this.latest = { started: Date.now(), listing: this.list() };
+    return this.latest.listing;
+  }
+}

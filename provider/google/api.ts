@@ -1,0 +1,91 @@
+import { CloudError, unlessGone } from "../core/errors";
+import { call, isLoopback, type Request, segment } from "../core/http";
+import { limits } from "../core/limits";
+import type { Run } from "../core/run";
+import { Credentials } from "./credentials";
+import { explainReply, type Status } from "./errors";
+
+const PAGE_SIZE = "1000";
+
+export interface Operation {
+  name: string;
+  done?: boolean;
+  error?: Status;
+}
+
+export interface Listing<T> {
+  items: T[];
+  /** The locations that did not answer. While there are any, absence proves nothing. */
+  unreachable: string[];
+}
+
+/** One version of one of Google's APIs. A `name` is a resource name, such as `projects/p/locations/z`. */
+export class GoogleApi {
+  constructor(
+    private readonly run: Run,
+    readonly endpoint: string,
+    private readonly version: string,
+  ) {
+    const url = new URL(endpoint);
+    if (url.protocol !== "https:" && !isLoopback(url)) {
+      throw new CloudError(
+        "invalid",
+        `the endpoint ${endpoint} is plain HTTP, over which Google credentials are only sent to loopback. Use https.`,
+      );
+    }
+  }
+
+  /** Undefined if the service says that there is no such thing. */
+  get<T>(name: string): Promise<T | undefined> {
+    return unlessGone(this.send<T>("GET", name));
+  }
+
+  async send<T = Operation>(
+    method: Request["method"],
+    name: string,
+    { verb, query, body }: { verb?: string } & Pick<Request, "query" | "body"> = {},
+  ): Promise<T> {
+    const path = name.split("/").map(segment).join("/");
+    const url = `${this.endpoint}/${this.version}/${path}${verb ? `:${verb}` : ""}`;
+    const credentials = Credentials.of(this.run);
+    const reply = await call<T>(
+      this.run,
+      {
+        authorize: () => credentials.headers(url),
+        renew: (refused) => credentials.renew(url, refused),
+        explain: explainReply,
+      },
+      { method, url, query, body },
+    );
+    if (typeof reply.body === "object" && reply.body !== null) return reply.body;
+    throw new CloudError("transient", `${method} ${url} answered with an empty body.`);
+  }
+
+  /** Every page of `parent`'s `collection`. */
+  async list<T>(parent: string, collection: string, filter?: string): Promise<Listing<T>> {
+    const listing: Listing<T> = { items: [], unreachable: [] };
+    let pageToken: string | undefined;
+    for (let pages = 0; pages < limits.pages; pages++) {
+      const page = await this.send<
+        Record<string, T[]> & { nextPageToken?: string; unreachable?: string[] }
+      >("GET", `${parent}/${collection}`, { query: { filter, pageSize: PAGE_SIZE, pageToken } });
+      listing.items.push(...(page[collection] ?? []));
+      listing.unreachable = [...new Set([...listing.unreachable, ...(page.unreachable ?? [])])];
+      pageToken = page.nextPageToken;
+      if (!pageToken) return listing;
+    }
+    throw new CloudError(
+      "invalid",
+      `the list of ${parent}/${collection} goes on past the limit of ${limits.pages} pages.`,
+    );
+  }
+}
+
+/** The items of a listing that must be whole. */
+export function whole<T>({ items, unreachable }: Listing<T>): T[] {
+  if (unreachable.length === 0) return items;
+  throw new CloudError(
+    "transient",
+    `Google could not reach ${unreachable.join(", ")}, so its answer is incomplete. Try again later.`,
+  );
+}

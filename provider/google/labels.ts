@@ -1,0 +1,52 @@
+import { map, type Optional } from "../core/fields";
+import type { Identity, InputMeta } from "../core/meta";
+import { stackMark } from "../core/ownership";
+import { text, textSchema } from "../core/scalars";
+import type { Input } from "@pulumi/pulumi";
+
+export const STACK_LABEL = "pulumi-stack";
+export const OWNER_LABEL = "pulumi-owner";
+/** On jobs, a digest of the inputs that they were submitted with. */
+export const INPUTS_LABEL = "pulumi-inputs";
+
+const RESERVED = [STACK_LABEL, OWNER_LABEL, INPUTS_LABEL];
+const MOST_LABELS = 64 - RESERVED.length;
+
+export type Labels = Record<string, string>;
+
+/** Google's rule for labels. `longest` is 63 characters, or 64 on Vertex AI. */
+export function labelsField(longest: number): Optional<Labels, Record<string, Input<string>>> {
+  const allowed = `at most ${longest} lower-case letters, digits, _ and -`;
+  const characters = "[\\p{Ll}\\p{Lo}\\p{N}_-]";
+  const key = textSchema
+    .trim()
+    .regex(
+      new RegExp(`^[\\p{Ll}\\p{Lo}]${characters}{0,${longest - 1}}$`, "u"),
+      `is not a valid label key. Start with a letter and use ${allowed}.`,
+    )
+    .refine(
+      (name) => !RESERVED.includes(name),
+      "is set by the provider, to mark what it owns. Use another key.",
+    );
+  const value = textSchema.regex(new RegExp(`^${characters}{0,${longest}}$`, "u"), {
+    error: ({ input }) => `is not a valid label value: "${input}". Use ${allowed}.`,
+  });
+  return map(key, text(value))
+    .sharedWith(new RegExp(`^(goog-.*|${RESERVED.join("|")})$`))
+    .checked((labels) =>
+      Object.keys(labels).length > MOST_LABELS
+        ? `has more than ${MOST_LABELS} entries, which leaves no room for ours in Google's 64.`
+        : undefined,
+    );
+}
+
+/** `labels` with this resource's marks in place of any others. */
+export function marked(labels: Labels | undefined, meta: InputMeta): Labels {
+  const { [STACK_LABEL]: replaced, ...others } = labels ?? {};
+  const stack = stackMark(meta);
+  return { ...others, [OWNER_LABEL]: meta.owner, ...(stack ? { [STACK_LABEL]: stack } : {}) };
+}
+
+export function marksIn(labels: Labels | undefined): Pick<Identity, "owner" | "stack"> {
+  return { owner: labels?.[OWNER_LABEL], stack: labels?.[STACK_LABEL] };
+}

@@ -1,0 +1,84 @@
+/** Cloud TPU's objects, and reading them: directly, or from the list that a zone's resources share. */
+import { isClass } from "../core/errors";
+import type { Run } from "../core/run";
+import { Watcher } from "../core/watcher";
+import { GoogleApi, type Listing } from "../google/api";
+import { inProject, locationName, partsOfName } from "../google/names";
+
+export type Version = "v1" | "v2" | "v2alpha1";
+export type Collection = "nodes" | "queuedResources";
+
+export interface Named {
+  name: string;
+}
+
+export interface Snapshot<T> {
+  byName: Map<string, T>;
+  unreachable: string[];
+}
+
+export function tpuEndpoint(run: Run): string {
+  return run.settings.tpuEndpoint ?? "https://tpu.googleapis.com";
+}
+
+export function tpuApi(run: Run, version: Version): GoogleApi {
+  return run.once(`tpu ${version}`, () => new GoogleApi(run, tpuEndpoint(run), version));
+}
+
+/** The nodes or the queued resources of one API version. Names are full resource names. */
+export class Store<T extends Named> {
+  readonly api: GoogleApi;
+
+  constructor(
+    private readonly run: Run,
+    private readonly version: Version,
+    readonly collection: Collection,
+  ) {
+    this.api = tpuApi(run, version);
+  }
+
+  async get(name: string): Promise<T | undefined> {
+    const found = await this.api.get<T>(name);
+    return found && inProject(found, partsOfName(name).project);
+  }
+
+  /** All of a zone's objects, or with the zone `-`, all of a project's. */
+  async list(project: string, zone: string): Promise<Listing<T>> {
+    const { items, unreachable } = await this.api.list<T>(
+      locationName(project, zone),
+      this.collection,
+    );
+    return { items: items.map((item) => inProject(item, project)), unreachable };
+  }
+
+  watcher(project: string, zone: string): Watcher<Snapshot<T>> {
+    const sweep = async (): Promise<Snapshot<T>> => {
+      const { items, unreachable } = await this.list(project, zone).catch((error: unknown) => {
+        // Someone who may not list can still read by name, and that read gives the better error.
+        if (!isClass(error, "denied", "invalid", "gone")) throw error;
+        return { items: [], unreachable: [zone] };
+      });
+      return { byName: new Map(items.map((item) => [item.name, item])), unreachable };
+    };
+    return this.run.once(
+      `${this.version} ${this.collection} ${project} ${zone}`,
+      () => new Watcher(this.run, sweep),
+    );
+  }
+
+  watcherOf(name: string): Watcher<Snapshot<T>> {
+    const { project, location } = partsOfName(name);
+    return this.watcher(project, location);
+  }
+
+  /** From the zone's recent list. What the list lacks is confirmed by a direct read. */
+  async recall(name: string): Promise<T | undefined> {
+    return (await this.watcherOf(name).recent()).byName.get(name) ?? this.get(name);
+  }
+
+  /** As `recall`, where a whole list may be trusted: a create that follows is refused if it was wrong. */
+  async glimpse(name: string): Promise<T | undefined> {
+    const { byName, unreachable } = await this.watcherOf(name).recent();
+    return byName.get(name) ?? (unreachable.length > 0 ? this.get(name) : undefined);
+  }
+}

@@ -1,0 +1,142 @@
+/** What nodes and queued resources have in common: a name, in one of a project's zones. */
+import { isClass, messageOf } from "../core/errors";
+import { type Draft, list, type Values } from "../core/fields";
+import type { Kind } from "../core/kind";
+import type { Problem } from "../core/parse";
+import { flag, matching } from "../core/scalars";
+import type { Task } from "../core/task";
+import { throttled } from "../core/throttle";
+import type { Operation } from "../google/api";
+import { defaultPlace, missingPlace, projectField, zoneField } from "../google/location";
+import { lastSegment, locationName, partsOfName } from "../google/names";
+import { type Collection, type Named, Store, tpuApi } from "./api";
+
+export const nameField = matching(
+  /^(?!\.+$)[A-Za-z0-9_.~+%-]+$/,
+  "made of letters, digits and hyphens, such as train-1",
+);
+
+export const locationFields = {
+  /** The short name. By default, the logical name and a suffix that is the same on every retry. */
+  name: nameField,
+  /** By default, the provider's. One taken from the environment is pinned at create. */
+  project: projectField,
+  /** By default, the provider's. One taken from the environment is pinned at create. */
+  zone: zoneField.keptIfOmitted(),
+  /** Manage an object of this name that already exists, if nothing unchangeable differs. */
+  adopt: flag().inert(),
+};
+
+export const zonesField = list(zoneField)
+  .checked((zones) =>
+    zones.length > 0 && new Set(zones).size === zones.length
+      ? undefined
+      : "must list at least one zone, and each only once.",
+  )
+  .keptIfOmitted()
+  .sameIf((zones, _recorded, { zone }) => zones?.includes(zone as string) ?? true);
+
+export interface Located {
+  name?: string;
+  project?: string;
+  zone?: string;
+  zones?: string[];
+}
+
+export function zonesOf({ zone, zones }: Draft<Located>): string[] {
+  return (zones ?? [zone]).filter((one) => one !== undefined);
+}
+
+export function fullNames(spec: Located, collection: Collection): string[] {
+  return zonesOf(spec).map(
+    (zone) => `${locationName(spec.project ?? "", zone)}/${collection}/${spec.name}`,
+  );
+}
+
+export function observeLocation({ name: fullName }: Named): Values {
+  const { name, project, location } = partsOfName(fullName);
+  return { name, project, zone: location };
+}
+
+export function locationProblems({ project, zone, zones }: Draft<Located>): Problem[] {
+  const problems = project ? [] : [missingPlace("project")];
+  if (!zone && !zones) problems.push({ ...missingPlace("zone"), uses: ["zones"] });
+  if (zone && zones)
+    problems.push({ field: "zones", reason: "cannot be combined with zone. Keep one of them." });
+  return problems;
+}
+
+/** The parts of a kind that follow from where it lives. */
+export function located<Spec extends Located>(): Pick<
+  Kind<Spec>,
+  "locators" | "defaults" | "placements" | "endpoint"
+> {
+  return {
+    locators: ["name", "project", "zone", "zones"],
+    async defaults(draft: Draft<Located>, previous: Draft<Located>, { run }: Task) {
+      const project = draft.project ?? (await defaultPlace(run, "project", previous.project));
+      if (draft.zone || draft.zones) return { project } as Draft<Spec>;
+      const zones = run.settings.zone ? undefined : previous.zones;
+      const zone = zones ? undefined : await defaultPlace(run, "zone", previous.zone);
+      return { project, zone, zones } as Draft<Spec>;
+    },
+    placements: (spec) =>
+      zonesOf(spec).map((zone) => ({ label: zone, spec: { ...spec, zone, zones: undefined } })),
+    endpoint: (_values, { run }) => tpuApi(run, "v2").endpoint,
+  };
+}
+
+/** The objects under the declared name, and those anywhere in the project that bear our owner token. */
+export async function findIn<T extends Named>(
+  store: Store<T>,
+  spec: Located,
+  task: Task,
+  ownerOf: (object: T) => string | undefined,
+): Promise<T[]> {
+  const read = (name: string): Promise<T | undefined> =>
+    task.uncertainSince ? store.get(name) : store.glimpse(name);
+  const named = await Promise.all(fullNames(spec, store.collection).map(read));
+  const found = named.filter((object) => object !== undefined);
+  if (task.action === "check") return found;
+  const everywhere = store.watcher(spec.project ?? "", "-");
+  const { byName } = await everywhere.recent().catch(() => everywhere.next());
+  return [
+    ...found,
+    ...[...byName.values()].filter((object) => ownerOf(object) === task.meta.owner),
+  ];
+}
+
+/** Sends a create within the shared throttle, and records the object as soon as it is accepted. */
+export async function submit(
+  store: Store<Named>,
+  name: string,
+  body: unknown,
+  task: Task,
+): Promise<Operation> {
+  const { parent, name: id, collection } = partsOfName(name);
+  const query = collection === "nodes" ? { nodeId: id } : { queuedResourceId: id };
+  try {
+    const operation = await throttled(task, () =>
+      store.api.send("POST", `${parent}/${collection}`, { query, body }),
+    );
+    task.accepted(name);
+    return operation;
+  } catch (error) {
+    throw isClass(error, "quota") ? error.adding(await quotaHolders(name, task)) : error;
+  }
+}
+
+/** Requests hold quota until they are deleted, whatever their state. */
+async function quotaHolders(name: string, { run }: Task): Promise<string> {
+  const requests = new Store<Named & { state?: { state?: string } }>(run, "v2", "queuedResources");
+  try {
+    const dead = [...(await requests.watcherOf(name).recent()).byName.values()]
+      .filter(({ state }) => state?.state === "SUSPENDED" || state?.state === "FAILED")
+      .map((request) => `${lastSegment(request.name)} (${request.state?.state})`);
+    return dead.length > 0
+      ? `These dead queued resources hold quota there until they are deleted: ${dead.join(", ")}.`
+      : "";
+  } catch (error) {
+    return `Dead queued resources may hold some of it, but listing them failed: ${messageOf(error)}`;
+  }
+}

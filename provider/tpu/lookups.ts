@@ -1,0 +1,131 @@
+import { CloudError } from "../core/errors";
+import { type ArgsOf, object, type SpecOf, type Values } from "../core/fields";
+import { lookup } from "../core/lookup";
+import { plain } from "../core/reflect";
+import type { Run } from "../core/run";
+import { whole } from "../google/api";
+import { projectField, requirePlace, zoneField } from "../google/location";
+import { locationName } from "../google/names";
+import { type Named, type Store, tpuApi } from "./api";
+import { catalogue } from "./catalogue";
+import { nameField } from "./location";
+import { type NodeState, observeLegacyNode } from "./node";
+import { nodeStore } from "./nodes";
+import type { QueuedResourceState } from "./queued-resource";
+import { observeRequest } from "./request-mapping";
+import { requestStore, withNodes } from "./requests";
+import { observeVm, type VmState } from "./vm";
+
+const inProject = {
+  /** By default, the provider's. */
+  project: projectField,
+};
+const inZone = {
+  ...inProject,
+  /** By default, the provider's. */
+  zone: zoneField,
+};
+const projectArgs = object(inProject);
+const zoneArgs = object(inZone);
+const objectArgs = object({
+  ...inZone,
+  /** The short name. */
+  name: nameField.required(),
+});
+
+export type ProjectLookupArgs = ArgsOf<typeof projectArgs>;
+export type ZoneLookupArgs = ArgsOf<typeof zoneArgs>;
+export type ObjectLookupArgs = ArgsOf<typeof objectArgs>;
+
+export interface Location {
+  /** The full resource name. */
+  name: string;
+  /** The zone, such as `us-central1-b`. */
+  locationId: string;
+  displayName?: string;
+}
+
+/** An existing object, with its full resource name as `id`. */
+export type Found<State> = Omit<State, "adopt" | "allowReplace" | "zones" | "waitUntil"> & {
+  id: string;
+};
+
+async function parentOf({ project, zone }: SpecOf<typeof zoneArgs>, run: Run): Promise<string> {
+  return locationName(
+    await requirePlace(run, "project", project),
+    await requirePlace(run, "zone", zone),
+  );
+}
+
+async function existing<T extends Named, State>(
+  store: Store<T>,
+  args: SpecOf<typeof objectArgs>,
+  run: Run,
+  observe: (object: T) => Values | Promise<Values>,
+): Promise<Found<State>> {
+  const id = `${await parentOf(args, run)}/${store.collection}/${args.name}`;
+  const found = await store.get(id);
+  if (!found)
+    throw new CloudError("gone", `${id} does not exist. Check its name, project and zone.`);
+  return plain({ ...(await observe(found)), id }) as Found<State>;
+}
+
+/** The zones in which the project can have TPUs. */
+export const [getLocations, getLocationsOutput] = lookup(
+  "getLocations",
+  projectArgs,
+  async ({ project }, run) => {
+    const parent = `projects/${await requirePlace(run, "project", project)}`;
+    return whole(await tpuApi(run, "v2").list<Location>(parent, "locations"));
+  },
+);
+
+/** The accelerator types that a zone offers. */
+export const [getAcceleratorTypes, getAcceleratorTypesOutput] = lookup(
+  "getAcceleratorTypes",
+  zoneArgs,
+  async (args, run) => catalogue(run, "v2", await parentOf(args, run), "acceleratorTypes"),
+);
+
+/** The VM images that a zone lists. Unlisted ones can work too. */
+export const [getRuntimeVersions, getRuntimeVersionsOutput] = lookup(
+  "getRuntimeVersions",
+  zoneArgs,
+  async (args, run) => catalogue(run, "v2", await parentOf(args, run), "runtimeVersions"),
+);
+
+/** The TensorFlow versions that a zone offers for API v1 nodes. */
+export const [getTensorflowVersions, getTensorflowVersionsOutput] = lookup(
+  "getTensorflowVersions",
+  zoneArgs,
+  async (args, run) => catalogue(run, "v1", await parentOf(args, run), "tensorflowVersions"),
+);
+
+/** An existing API v1 node. */
+export const [getNode, getNodeOutput] = lookup(
+  "getNode",
+  objectArgs,
+  (args, run): Promise<Found<NodeState>> =>
+    existing(nodeStore(run, "v1"), args, run, observeLegacyNode),
+);
+
+/** An existing TPU VM. Its metadata is returned as it is, secrets included. */
+export const [getVm, getVmOutput] = lookup(
+  "getVm",
+  objectArgs,
+  (args, run): Promise<Found<VmState>> => existing(nodeStore(run, "v2"), args, run, observeVm),
+);
+
+/** An existing queued resource, with its slices. */
+export const [getQueuedResource, getQueuedResourceOutput] = lookup(
+  "getQueuedResource",
+  objectArgs,
+  (args, run): Promise<Found<QueuedResourceState>> =>
+    existing(requestStore(run, "v2"), args, run, async (request) => {
+      const live = await withNodes(request, (name) => nodeStore(run, "v2").get(name));
+      return {
+        ...observeRequest(live, live.nodes[0] ? { node: live.nodes[0] } : {}, String),
+        queueingPolicy: request.queueingPolicy,
+      };
+    }),
+);

@@ -1,0 +1,147 @@
+/** Between a queued resource's declaration and the service's form of it. */
+import { equivalent } from "../core/compare";
+import type { Draft, Values } from "../core/fields";
+import type { InputMeta } from "../core/meta";
+import { type Labels, marked } from "../google/labels";
+import { lastSegment, locationName } from "../google/names";
+import { observeLocation } from "./location";
+import { nodeFields, type NodeSpec } from "./node-fields";
+import { type Host, hostsOf, type LiveNode, pick } from "./nodes";
+import { type RequestSpec, usesAlpha, windowOf } from "./request-fields";
+import {
+  type LiveRequest,
+  requestedNode,
+  sliceNames,
+  sliceParams,
+  stateOfRequest,
+} from "./requests";
+
+export interface Slice {
+  /** The node's short name. */
+  name: string;
+  /** The node's state. Absent until the node exists. */
+  state?: string;
+  hosts: Host[];
+}
+
+export interface RequestStatus {
+  /** Such as `WAITING_FOR_RESOURCES`, `ACTIVE` or `SUSPENDED`. */
+  state: string;
+  /** Who caused the state: `USER`, or `SERVICE` as in a preemption. */
+  stateInitiator?: string;
+  /** The cause, if the request has failed. */
+  error?: { code?: number; message?: string };
+  /** Each slice's name, state and hosts. */
+  slices: Slice[];
+  /** The workers of all slices, in order. */
+  hosts: Host[];
+  /** When the request was made. */
+  createTime?: string;
+}
+
+export const REQUEST_STATUS = ["state", "stateInitiator", "error", "slices", "hosts", "createTime"];
+
+export function requestBody(spec: RequestSpec, meta: InputMeta): Values {
+  const { sliceCount = 1, nodeIdPrefix, workloadType, reservationName } = spec;
+  const parent = locationName(spec.project ?? "", spec.zone ?? "");
+  const slices = { nodeCount: sliceCount, nodeIdPrefix, workloadType };
+  const naming =
+    sliceCount === 1
+      ? { nodeId: spec.nodeId ?? spec.name }
+      : usesAlpha(spec)
+        ? { multiNodeParams: slices }
+        : { multisliceParams: slices };
+  const node = { ...spec.node, labels: marked(spec.node.labels, meta) };
+  return {
+    ...pick(spec, ["guaranteed", "provisioningModel", "runDuration"]),
+    tpu: { nodeSpec: [{ parent, ...naming, node }] },
+    spot: spec.spot ? {} : undefined,
+    reservationName:
+      reservationName && !reservationName.includes("/")
+        ? `${parent}/reservations/${reservationName}`
+        : reservationName,
+    queueingPolicy: policyBody(spec.queueingPolicy),
+  };
+}
+
+/** The service takes one bound, or an interval. */
+function policyBody(policy: RequestSpec["queueingPolicy"]): RequestSpec["queueingPolicy"] {
+  const { start, end } = windowOf(policy ?? {}, Date.now());
+  if (start === undefined || end === undefined || policy?.validInterval) return policy;
+  return {
+    validInterval: {
+      startTime: new Date(start).toISOString(),
+      endTime: new Date(end).toISOString(),
+    },
+  };
+}
+
+/** The queueing policy is left out: the service may turn its durations into times. */
+export function observeRequest(
+  { request, nodes }: LiveRequest,
+  declared: Draft<RequestSpec>,
+  hide: (text: string) => string,
+): Values {
+  const requested = requestedNode(request);
+  const params = sliceParams(requested);
+  const slices = sliceNames(request).map((name): Slice => {
+    const node = nodes.find((one) => one.name === name);
+    return { name: lastSegment(name), state: node?.state, hosts: node ? hostsOf(node) : [] };
+  });
+  const error = request.state?.failedData?.error;
+  const alpha = {
+    ...pick(request, ["provisioningModel", "runDuration"]),
+    workloadType: params?.workloadType,
+  };
+  return {
+    ...observeLocation(request),
+    ...pick(request, ["guaranteed", "reservationName", "createTime"]),
+    ...(usesAlpha(declared) ? alpha : {}),
+    node: currentNode(requested.node ?? {}, nodes, declared.node ?? {}),
+    sliceCount: slices.length,
+    nodeId: requested.nodeId,
+    nodeIdPrefix: params && (params.nodeIdPrefix || lastSegment(request.name)),
+    spot: Boolean(request.spot ?? request.bestEffort),
+    state: stateOfRequest(request),
+    stateInitiator: request.state?.stateInitiator,
+    error: error && { code: error.code, message: hide(error.message ?? "") },
+    slices,
+    hosts: slices.flatMap(({ hosts }) => hosts),
+  };
+}
+
+/** The requested node with its changeable fields as they now are. A slice that deviates speaks for all. */
+function currentNode(
+  requested: Partial<NodeSpec>,
+  nodes: LiveNode[],
+  declared: Draft<NodeSpec>,
+): Partial<NodeSpec> {
+  const [first] = nodes;
+  if (!first) return requested;
+  const deviant = (matches: (node: LiveNode) => boolean): LiveNode =>
+    nodes.find((node) => !matches(node)) ?? first;
+  const whole = <K extends "description" | "tags" | "dataDisks">(key: K): LiveNode[K] =>
+    deviant((node) => equivalent(nodeFields[key], declared[key], node[key], {}))[key];
+  const byKey = (key: "labels" | "metadata"): Labels => {
+    const keys = new Set(nodes.flatMap((node) => Object.keys(node[key] ?? {})));
+    const entries = [...keys].map((name) => [
+      name,
+      deviant((node) => node[key]?.[name] === declared[key]?.[name])[key]?.[name],
+    ]);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  };
+  const isPublic = ({ networkConfig }: Draft<NodeSpec>): boolean =>
+    networkConfig?.enableExternalIps ?? false;
+  return {
+    ...requested,
+    description: whole("description"),
+    tags: whole("tags"),
+    dataDisks: whole("dataDisks"),
+    labels: byKey("labels"),
+    metadata: byKey("metadata"),
+    networkConfig: {
+      ...requested.networkConfig,
+      enableExternalIps: isPublic(deviant((node) => isPublic(node) === isPublic(declared))),
+    },
+  };
+}

@@ -1,0 +1,86 @@
+import { type ArgsOf, object, type SpecOf, type Values } from "../core/fields";
+import { defineKind } from "../core/kind";
+import { resourceClass } from "../core/resource";
+import { catalogueProblems } from "./catalogue";
+import { tpuGuard } from "./guard";
+import { locationFields, locationProblems, zonesField } from "./location";
+import { nodeFields, nodeProblems } from "./node-fields";
+import {
+  desiredStateField,
+  type LiveNode,
+  NODE_STATUS,
+  nodeLifecycle,
+  type NodeStatus,
+  nodeStore,
+  observeNode,
+  powerProblems,
+  setPower,
+} from "./nodes";
+import { patchNode } from "./patch";
+
+const fields = object({
+  ...locationFields,
+  /** Zones to try in order when one has no capacity or quota. The VM stays while its zone is listed. */
+  zones: zonesField,
+  /** Starts or stops a single-host VM. If never given, the VM is left as it is. */
+  desiredState: desiredStateField,
+  ...nodeFields,
+});
+
+type VmSpec = SpecOf<typeof fields>;
+export type VmArgs = ArgsOf<typeof fields>;
+
+export interface UpcomingMaintenance {
+  type?: string;
+  maintenanceStatus?: string;
+  canReschedule?: boolean;
+  windowStartTime?: string;
+  windowEndTime?: string;
+  latestWindowStartTime?: string;
+}
+
+export interface VmStatus extends NodeStatus {
+  /** The service's own id, which tells this node from a later one of the same name. */
+  uid: string;
+  /** The queued resource that made the node, if one did. */
+  queuedResource?: string;
+  /** Whether the node is one slice of several. */
+  multisliceNode?: boolean;
+  /** Maintenance that Google has scheduled. */
+  upcomingMaintenance?: UpcomingMaintenance;
+}
+
+export type VmState = VmSpec &
+  Required<Pick<VmSpec, "name" | "project" | "zone" | "acceleratorType">> &
+  VmStatus;
+
+const WRITABLE = Object.keys(nodeFields);
+const READ_ONLY = ["queuedResource", "multisliceNode", "upcomingMaintenance"];
+
+export function observeVm(node: LiveNode): Values {
+  return { ...observeNode(node, [...WRITABLE, ...READ_ONLY]), uid: node.id };
+}
+
+export const vmKind = defineKind<VmSpec, LiveNode>({
+  type: "tpu:Vm",
+  noun: "TPU VM",
+  fields,
+  outputs: [...NODE_STATUS, ...READ_ONLY, "uid"],
+  ...nodeLifecycle<VmSpec>("v2", WRITABLE),
+  validate: async (draft, task) => [
+    ...locationProblems(draft),
+    ...nodeProblems(draft),
+    ...powerProblems(draft),
+    ...(await catalogueProblems(draft, "v2", task)),
+  ],
+  observe: observeVm,
+  async update(node, spec, changes, task) {
+    const store = nodeStore(task.run, "v2");
+    const patched = task.saw(await patchNode(store, node, spec, changes, task));
+    const powered = changes.some(({ path }) => path === "desiredState");
+    return powered ? setPower(store, patched, spec.desiredState ?? "RUNNING", task) : patched;
+  },
+});
+
+/** A Cloud TPU VM or slice (API v2), made at once or not at all. To wait for capacity, use `QueuedResource`. */
+export class Vm extends resourceClass<VmArgs, VmState>(vmKind, tpuGuard) {}

@@ -1,0 +1,128 @@
+import { defineKind } from "../core/kind";
+import { digest } from "../core/ownership";
+import { resourceClass } from "../core/resource";
+import { HOUR } from "../core/run";
+import type { Task } from "../core/task";
+import { guardKind } from "../google/guard";
+import { INPUTS_LABEL, marksIn, STACK_LABEL } from "../google/labels";
+import { defaultPlace, missingPlace } from "../google/location";
+import { lastSegment } from "../google/names";
+import { type CustomJobArgs, jobFields, type JobSpec } from "./fields";
+import { hasEnded, type Job, Jobs, vertexEndpoint } from "./jobs";
+import { jobProblems } from "./rules";
+import { awaitJob, findJobs, inputsMark, removeJob, submitJob } from "./running";
+
+export interface JobStatus {
+  /** Such as `JOB_STATE_RUNNING`. `DELETED` if the job was deleted elsewhere before it was seen to end. */
+  state: string;
+  /** The service's own id. */
+  uid: string;
+  /** Why the job failed or was cancelled. */
+  error?: { code?: number; message?: string };
+  /** When the job was submitted. */
+  createTime: string;
+  /** When the job first ran. */
+  startTime?: string;
+  /** When the job ended. */
+  endTime?: string;
+  /** When the job last changed. */
+  updateTime?: string;
+  /** Each container's interactive shell, with `enableWebAccess`. */
+  webAccessUris?: Record<string, string>;
+  /** The job was deleted elsewhere. It stays in state, so that it is not submitted again. */
+  deleted?: boolean;
+}
+
+export type CustomJobState = JobSpec &
+  Required<Pick<JobSpec, "project" | "region" | "name">> &
+  JobStatus;
+
+const jobsOf = ({ project = "", region = "" }: JobSpec, { run }: Task): Jobs =>
+  new Jobs(run, project, region);
+
+/** A job cannot change, so its arguments are remembered and never read back: defaults cause no diff. */
+export const customJobKind = defineKind<JobSpec, Job>({
+  type: "vertex:CustomJob",
+  noun: "custom job",
+  fields: jobFields,
+  outputs: [
+    "state",
+    "uid",
+    "error",
+    "createTime",
+    "startTime",
+    "endTime",
+    "updateTime",
+    "webAccessUris",
+    "deleted",
+  ],
+  timeouts: { create: 8 * 24 * HOUR, update: 8 * 24 * HOUR, delete: HOUR },
+  defaults: async (draft, previous, { run }) => ({
+    project: draft.project ?? (await defaultPlace(run, "project", previous.project)),
+    region: draft.region ?? (await defaultPlace(run, "region", previous.region)),
+  }),
+  validate: (draft, task) => [
+    ...(["project", "region"] as const).filter((place) => !draft[place]).map(missingPlace),
+    ...jobProblems(draft.jobSpec ?? {}, task),
+  ],
+  locators: ["project", "region"],
+  // No name can be taken, so preview has nothing to look for.
+  find: async (spec, task) => {
+    if (task.action === "check") return [];
+    const found = await findJobs(jobsOf(spec, task), spec, task);
+    // With retainOnDelete, the runs of earlier inputs are meant to stay.
+    return found.filter(
+      (job) => !task.meta.retain || job.labels?.[INPUTS_LABEL] === inputsMark(spec, task),
+    );
+  },
+  endpoint: ({ region = "" }, { run }) => vertexEndpoint(run, region),
+  get: (id, { run }) => Jobs.around(run, id).get(id),
+  async recall(id, { run, meta }) {
+    const jobs = Jobs.around(run, id);
+    return jobs.among(await jobs.watcher(digest(meta.stack)).recent(), id);
+  },
+  identify: (job) => ({ id: job.name, uid: lastSegment(job.name), ...marksIn(job.labels) }),
+  observe: (
+    { name, state, error, createTime, startTime, endTime, updateTime, webAccessUris },
+    { run },
+  ) => ({
+    state: state ?? "JOB_STATE_UNSPECIFIED",
+    uid: lastSegment(name),
+    error: error && { code: error.code, message: run.secrets.hide(error.message ?? "") },
+    createTime,
+    startTime,
+    endTime,
+    updateTime,
+    webAccessUris,
+  }),
+  isOutdated: (job, spec, task) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, task),
+  whenGone: (outputs) => ({
+    ...outputs,
+    deleted: true,
+    state: hasEnded(outputs.state) ? outputs.state : "DELETED",
+  }),
+  create: (spec, task) => submitJob(jobsOf(spec, task), spec, task),
+  settle: awaitJob,
+  remove: removeJob,
+});
+
+export const jobGuard = guardKind({
+  type: "vertex:Guard",
+  regional: true,
+  endpoint: (run, { region = "" }) => vertexEndpoint(run, region),
+  async leftovers(run, { project, region }, mark) {
+    const jobs = new Jobs(run, project, region);
+    const listed = await jobs.labelled(STACK_LABEL, mark);
+    // A list can lag behind the deletes that have just been made.
+    const current = await Promise.all(
+      listed.filter(({ state }) => !hasEnded(state)).map(({ name }) => jobs.get(name)),
+    );
+    return current.flatMap((job) => (job && !hasEnded(job.state) ? [job.name] : []));
+  },
+});
+
+/** A Vertex AI training job. It runs once: only a change of its inputs or `triggers` runs it again. */
+export class CustomJob extends resourceClass<CustomJobArgs, CustomJobState>(
+  customJobKind,
+  jobGuard,
+) {}

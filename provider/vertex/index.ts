@@ -1,0 +1,2 @@
+export { CustomJob, type CustomJobState } from "./custom-job";
+export type { CustomJobArgs } from "./fields";

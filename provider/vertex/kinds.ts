@@ -1,0 +1,3 @@
+import { customJobKind, jobGuard } from "./custom-job";
+
+export const vertexKinds = [customJobKind, jobGuard];

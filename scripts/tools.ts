@@ -1,0 +1,46 @@
+/** Programs that development needs, installed on demand into an ignored folder. */
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, readdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+
+export const ROOT = join(__dirname, "..");
+const TOOLS = join(ROOT, ".tools");
+const HOSTS = join(__dirname, "hosts");
+
+/** Installs conda-forge `packages` once, and returns their prefix. */
+export function condaEnv(name: string, ...packages: string[]): string {
+  const prefix = join(TOOLS, name);
+  const stamp = join(prefix, `.installed ${packages.join(" ")}`);
+  if (!existsSync(stamp)) {
+    console.error(`Installing ${packages.join(", ")} from conda-forge into .tools/${name}`);
+    rmSync(prefix, { recursive: true, force: true });
+    const flags = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
+    execFileSync("micromamba", ["create", ...flags, "--prefix", prefix, ...packages], {
+      stdio: ["ignore", 2, 2],
+    });
+    writeFileSync(stamp, "");
+  }
+  return prefix;
+}
+
+/** The folder of a `pulumi` that can run Node programs. One on PATH is preferred. */
+export async function pulumiFolder(): Promise<string> {
+  const complete = (process.env.PATH ?? "").split(delimiter).find((folder) => {
+    const engine = join(folder, "pulumi");
+    return (
+      existsSync(engine) &&
+      existsSync(join(dirname(realpathSync(engine)), "pulumi-language-nodejs"))
+    );
+  });
+  if (complete) return complete;
+  if (spawnSync("micromamba", ["--version"]).error) {
+    const { PulumiCommand } = await import("@pulumi/pulumi/automation/index.js");
+    return dirname((await PulumiCommand.install({ root: join(TOOLS, "pulumi-release") })).command);
+  }
+  const folder = join(condaEnv("pulumi", "pulumi-core"), "bin");
+  for (const host of readdirSync(HOSTS).filter((name) => !existsSync(join(folder, name)))) {
+    rmSync(join(folder, host), { force: true });
+    symlinkSync(join(HOSTS, host), join(folder, host));
+  }
+  return folder;
+}

@@ -1,0 +1,70 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Emulator, type EmulatorOptions, startEmulator } from "../../emulator";
+import { stackMark } from "../../provider/core/ownership";
+import { TestStack } from "./stack";
+
+/**
+ * Gives each test of a suite a clean emulator and an empty stack. Afterwards the stack is destroyed,
+ * and nothing that bears its marks may be left.
+ */
+export function useStack(options: EmulatorOptions = {}) {
+  const world = {} as { emulator: Emulator; stack: TestStack };
+  before(async () => {
+    world.emulator = await startEmulator({ operationMs: 10, ...options });
+  });
+  beforeEach(() => {
+    world.emulator.reset();
+    world.stack = TestStack.on(world.emulator);
+  });
+  afterEach(async function () {
+    if (this.currentTest?.state === "failed") return;
+    const { emulator, stack } = world;
+    emulator.clearFaults();
+    emulator.setOperationMs(5);
+    if (stack.state.size > 0) await stack.assertConverged();
+    await stack.destroy();
+    const objects = [...emulator.nodes(), ...emulator.queuedResources(), ...emulator.jobs()];
+    const mark = stackMark({ stack: stack.identity })!;
+    assert.deepEqual(
+      objects.filter((object) => JSON.stringify(object).includes(mark)),
+      [],
+    );
+  });
+  after(() => world.emulator.close());
+  return world;
+}
+
+/** The requests that could change something, as "METHOD /path?query". */
+export function writes(emulator: Emulator, since = 0) {
+  return emulator.requests
+    .slice(since)
+    .filter(({ method, path }) => method !== "GET" && !path.startsWith("/identity"))
+    .map(({ method, path }) => `${method} ${decodeURIComponent(path)}`);
+}
+
+export async function until(condition: () => unknown) {
+  while (!(await condition())) await sleep(5);
+}
+
+/** Calls Google's API on the emulator as someone else would, and waits for the operation. */
+export async function byHand(emulator: Emulator, method: string, path: string, body?: unknown) {
+  const call = async (verb: string, at: string, payload?: unknown): Promise<any> => {
+    const headers = {
+      authorization: `Bearer ${emulator.token}`,
+      "content-type": "application/json",
+    };
+    const reply = await fetch(`${emulator.url}/${at}`, {
+      method: verb,
+      headers,
+      body: JSON.stringify(payload),
+    });
+    assert.ok(reply.ok, await reply.clone().text());
+    return reply.json();
+  };
+  const result = await call(method, path, body);
+  if (result.name?.includes("/operations/") && !result.done) {
+    await until(async () => (await call("GET", `${path.split("/")[0]}/${result.name}`)).done);
+  }
+  return result;
+}

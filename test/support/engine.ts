@@ -1,0 +1,147 @@
+/** Runs the real `pulumi` on a scratch project, against an emulator in this process. */
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parse, stringify } from "yaml";
+import { localPulumiEnv } from "../../scripts/local-pulumi";
+import { ROOT } from "../../scripts/tools";
+
+export const ENGINE_TIMEOUT = 600_000;
+
+const PREAMBLE = `
+const pulumi = require("@pulumi/pulumi");
+const { tpu, vertex, cyborg, tensorflow, Provider, fromConfig } = require("pulumi-accelerators");
+`;
+
+export class Project {
+  stack = "dev";
+
+  private constructor(
+    readonly dir: string,
+    readonly env: Record<string, string>,
+  ) {}
+
+  /**
+   * A project with the stack `dev` and `settings` as its `accelerators:` config. Its program is
+   * `fromConfig()`, or a copy of the folder `from`. With `installed: false` it gets no packages.
+   */
+  static async create(settings: Record<string, unknown>, { from = "", installed = true } = {}) {
+    const dir = mkdtempSync(join(tmpdir(), "accelerators-"));
+    const project = new Project(dir, await localPulumiEnv(join(dir, ".local")));
+    if (from) {
+      cpSync(join(ROOT, from), dir, { recursive: true });
+    } else {
+      writeFileSync(
+        join(dir, "Pulumi.yaml"),
+        stringify({ name: "test", runtime: { name: "nodejs", options: { typescript: false } } }),
+      );
+      project.program("fromConfig();");
+    }
+    if (installed) {
+      mkdirSync(join(dir, "node_modules"));
+      symlinkSync(ROOT, join(dir, "node_modules", "pulumi-accelerators"));
+      for (const name of ["@pulumi", "@types", "ts-node", "typescript"]) {
+        symlinkSync(join(ROOT, "node_modules", name), join(dir, "node_modules", name));
+      }
+    }
+    await project.pulumi("stack", "init", "dev");
+    project.configure(settings);
+    return project;
+  }
+
+  /** Replaces the program with this JavaScript. The package's exports and `pulumi` are in scope. */
+  program(source: string) {
+    writeFileSync(join(this.dir, "index.js"), PREAMBLE + source);
+  }
+
+  /** Sets `accelerators:` keys in the stack's config file. Undefined removes one. */
+  configure(values: Record<string, unknown>) {
+    const file = join(this.dir, `Pulumi.${this.stack}.yaml`);
+    const { config, ...rest } = parse(readFileSync(file, "utf8"));
+    const added = Object.entries(values).map(([key, value]) => [`accelerators:${key}`, value]);
+    writeFileSync(
+      file,
+      stringify({ ...rest, config: { ...config, ...Object.fromEntries(added) } }),
+    );
+  }
+
+  /** Starts a program in the project. `finished` gives its exit code and what it printed. */
+  start(command: string, args: string[]) {
+    const child = spawn(command, args, {
+      cwd: this.dir,
+      env: this.env,
+      stdio: ["ignore", "pipe", "pipe"],
+    });
+    const printed = { output: "", stdout: "", stderr: "" };
+    for (const stream of ["stdout", "stderr"] as const) {
+      child[stream].setEncoding("utf8").on("data", (text) => {
+        printed[stream] += text;
+        printed.output += text;
+      });
+    }
+    const finished = once(child, "close").then(([code]) => ({
+      code: code as number | null,
+      ...printed,
+    }));
+    return { child, printed, finished };
+  }
+
+  /** Runs `pulumi`, which must succeed, and returns all that it printed. */
+  async pulumi(...args: string[]) {
+    const { code, output } = await this.start("pulumi", ["--non-interactive", ...args]).finished;
+    assert.equal(code, 0, `pulumi ${args.join(" ")}\n${output}`);
+    return output;
+  }
+
+  /** Runs `pulumi`, which must fail, and returns all that it printed. */
+  async fails(...args: string[]) {
+    const { code, output } = await this.start("pulumi", ["--non-interactive", ...args]).finished;
+    assert.notEqual(code, 0, `pulumi ${args.join(" ")} succeeded\n${output}`);
+    return output;
+  }
+
+  up(...flags: string[]) {
+    return this.pulumi(...UP, ...flags);
+  }
+
+  destroy(...flags: string[]) {
+    return this.pulumi(...DESTROY, ...flags);
+  }
+
+  /** After a refresh, preview shows no change. */
+  assertConverged() {
+    return this.pulumi("preview", "--refresh", "--expect-no-changes", "--diff");
+  }
+
+  /** The exported state, with secrets encrypted. */
+  async exported() {
+    const { stdout } = await this.start("pulumi", ["stack", "export"]).finished;
+    return stdout;
+  }
+
+  /** The resources in state, by logical name. */
+  async resources(): Promise<Record<string, any>> {
+    const { resources = [] } = JSON.parse(await this.exported()).deployment;
+    return Object.fromEntries(
+      resources.map((resource: any) => [resource.urn.split("::").at(-1), resource]),
+    );
+  }
+
+  remove() {
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+}
+
+export const UP = ["up", "--yes", "--skip-preview"];
+export const DESTROY = ["destroy", "--yes", "--skip-preview"];

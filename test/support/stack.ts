@@ -1,0 +1,275 @@
+/** A stand-in for the engine that drives the real lifecycle in process, in the order observed of it. */
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import type { Emulator } from "../../emulator";
+import type { Kind } from "../../provider/core/kind";
+import { lifecycle } from "../../provider/core/lifecycle";
+import { STATE_FORMAT } from "../../provider/core/meta";
+import { UNKNOWN } from "../../provider/core/parse";
+import { type Pace, Run } from "../../provider/core/run";
+import { parseSettings } from "../../provider/core/settings";
+
+export const PROJECT = "demo-project";
+export const ZONE = "us-central1-a";
+export const FAST: Pace = { poll: 4, retry: 2, request: 5000, listLag: 150, minute: 200 };
+
+export interface Declared {
+  kind: Kind;
+  args: Record<string, any>;
+  /** `customTimeouts`, in milliseconds. */
+  timeouts?: { create?: number; update?: number; delete?: number };
+  retain?: boolean;
+  /** The paths of the secret arguments. */
+  secrets?: string[][];
+}
+export type Program = Record<string, Declared>;
+export type Op = "same" | "create" | "update" | "replace" | "delete";
+
+export interface Stored {
+  kind: Kind;
+  id: string;
+  inputs: any;
+  outputs: any;
+  /** The top-level arguments that come from other resources, and those resources. */
+  refs: Record<string, string>;
+  partial?: boolean;
+  retain?: boolean;
+}
+
+class Ref {
+  constructor(
+    readonly resource: string,
+    readonly output: string,
+  ) {}
+}
+
+/** Another resource's output, as a top-level argument. That resource must be declared first. */
+export const ref = (resource: string, output: string) => new Ref(resource, output);
+
+/** The engine's wire format has no `undefined`. */
+function wire<T>(value: T): T {
+  const copy = JSON.parse(JSON.stringify(value));
+  assert.deepEqual(value, copy);
+  return copy;
+}
+
+export function emulatorSettings(emulator: Emulator): Record<string, any> {
+  const auth = {
+    auth_url: `${emulator.url}/identity`,
+    username: "admin",
+    password: "emulator-password",
+    project_name: "demo",
+    domain_name: "Default",
+  };
+  return {
+    project: PROJECT,
+    zone: ZONE,
+    region: "us-central1",
+    accessToken: emulator.token,
+    tpuEndpoint: emulator.url,
+    vertexEndpoint: emulator.url,
+    createsPerMinute: 100_000,
+    openstack: { auth },
+  };
+}
+
+export class TestStack {
+  /** The provider resource's id. */
+  identity: string = randomUUID();
+  state = new Map<string, Stored>();
+  program: Program = {};
+  env: NodeJS.ProcessEnv = {};
+  pace = { ...FAST };
+  /** What the provider has shown on resources' rows. */
+  logs: { level: string; message: string; urn: string }[] = [];
+  private current?: Run;
+
+  constructor(public settings: Record<string, any>) {}
+
+  static on(emulator: Emulator, settings: Record<string, any> = {}) {
+    return new TestStack({ ...emulatorSettings(emulator), ...settings });
+  }
+
+  outputs(name: string): any {
+    return this.state.get(name)?.outputs;
+  }
+
+  id(name: string): string {
+    return this.state.get(name)?.id ?? assert.fail(`${name} is not in state`);
+  }
+
+  warnings(): string {
+    return this.logs
+      .flatMap(({ level, message }) => (level === "warning" ? [message] : []))
+      .join("\n");
+  }
+
+  /** Ends the running command as SIGKILL would: nothing that it had not yet recorded is recorded. */
+  kill() {
+    this.current?.stop();
+  }
+
+  preview(program = this.program, replace: string[] = []) {
+    return this.withRun((run) => this.deploy(run, program, true, replace));
+  }
+
+  /** Like `pulumi up --skip-preview --continue-on-error`. `replace` names resources as `--replace` does. */
+  up(program = this.program, replace: string[] = []) {
+    this.program = program;
+    return this.withRun((run) => this.deploy(run, program, false, replace));
+  }
+
+  refresh() {
+    return this.withRun((run) =>
+      settled(
+        [...this.state].map(async ([name, stored]) => {
+          const provider = lifecycle(stored.kind, () => run);
+          const { id, props, inputs } = await provider.read(stored.id, wire(stored.outputs));
+          run.signal.throwIfAborted();
+          if (!id) return void this.state.delete(name);
+          await provider.diff(id, wire(props!), stored.inputs);
+          this.state.set(name, { ...stored, outputs: props, inputs: wire(inputs), partial: false });
+        }),
+      ),
+    );
+  }
+
+  destroy() {
+    return this.withRun((run) => this.deploy(run, {}, false, []));
+  }
+
+  /** After a refresh, preview shows no change. */
+  async assertConverged() {
+    await this.refresh();
+    const expected = Object.fromEntries(Object.keys(this.program).map((name) => [name, "same"]));
+    assert.deepEqual(await this.preview(), expected);
+  }
+
+  private async withRun<T>(work: (run: Run) => Promise<T>): Promise<T> {
+    const log = (level: string, message: string, urn: string) =>
+      void this.logs.push({ level, message, urn });
+    const run = new Run(parseSettings(this.settings), { env: this.env, pace: this.pace, log });
+    this.current = run;
+    try {
+      return await work(run);
+    } finally {
+      run.stop();
+    }
+  }
+
+  private async deploy(run: Run, program: Program, dryRun: boolean, forced: string[]) {
+    const ops: Record<string, Op> = {};
+    const steps = new Map<string, Promise<void>>();
+    try {
+      for (const [name, declared] of Object.entries(program)) {
+        const refs: Record<string, string> = {};
+        const args = { ...declared.args };
+        for (const [key, value] of Object.entries(args)) {
+          if (!(value instanceof Ref)) continue;
+          refs[key] = value.resource;
+          await steps.get(value.resource);
+          args[key] =
+            dryRun && ops[value.resource] !== "same"
+              ? UNKNOWN
+              : this.outputs(value.resource)[value.output];
+        }
+        const { op, inputs } = await this.plan(
+          run,
+          name,
+          { ...declared, args },
+          forced.includes(name),
+        );
+        ops[name] = op;
+        if (dryRun) continue;
+        const step = this.apply(run, name, op, {
+          kind: declared.kind,
+          inputs,
+          refs,
+          retain: declared.retain,
+        });
+        step.catch(() => undefined);
+        steps.set(name, step);
+      }
+    } finally {
+      await Promise.allSettled(steps.values());
+    }
+    await settled([...steps.values()]);
+    for (const name of [...this.state.keys()].reverse().filter((one) => !(one in program))) {
+      ops[name] = "delete";
+      if (!dryRun) await this.delete(run, name);
+    }
+    return ops;
+  }
+
+  private async plan(
+    run: Run,
+    name: string,
+    { kind, args, timeouts, retain, secrets }: Declared,
+    forced: boolean,
+  ) {
+    const provider = lifecycle(kind, () => run);
+    const urn = `urn:pulumi:dev::test::pulumi-nodejs:dynamic/${kind.type}::${name}`;
+    const __meta = { format: STATE_FORMAT, urn, stack: this.identity, timeouts, retain, secrets };
+    const news = JSON.parse(JSON.stringify({ ...args, __meta, __provider: "stub" }));
+    const check = async (olds: any) => {
+      const { inputs, failures = [] } = await provider.check(olds, news);
+      if (failures.length > 0)
+        throw new Error(failures.map(({ reason }) => `${name}: ${reason}`).join("\n"));
+      return wire(inputs!);
+    };
+    const old = this.state.get(name);
+    if (!old || forced)
+      return { op: old ? ("replace" as const) : ("create" as const), inputs: await check({}) };
+    const inputs = await check(old.inputs);
+    const { changes, replaces = [] } = await provider.diff(old.id, old.outputs, inputs);
+    if (replaces.length > 0) return { op: "replace" as const, inputs: await check({}) };
+    return { op: changes || old.partial ? ("update" as const) : ("same" as const), inputs };
+  }
+
+  private async apply(run: Run, name: string, op: Op, goal: Omit<Stored, "id" | "outputs">) {
+    const provider = lifecycle(goal.kind, () => run);
+    const old = this.state.get(name)!;
+    const save = (id: string, outputs: any, partial = false) => {
+      run.signal.throwIfAborted();
+      this.state.set(name, { ...goal, id, outputs: wire(outputs), partial });
+    };
+    if (op === "same") return save(old.id, old.outputs);
+    if (op === "replace") await this.deleteWithDependents(run, name);
+    try {
+      if (op === "update")
+        return save(old.id, (await provider.update(old.id, old.outputs, goal.inputs)).outs);
+      const { id, outs } = await provider.create(goal.inputs);
+      save(id, outs);
+    } catch (error: any) {
+      if (error.id) save(error.id, error.properties, true);
+      throw error;
+    }
+  }
+
+  private async deleteWithDependents(run: Run, name: string) {
+    for (const [other, stored] of [...this.state]) {
+      const keys = Object.keys(stored.refs).filter((key) => stored.refs[key] === name);
+      if (keys.length === 0) continue;
+      const inputs = { ...stored.inputs, ...Object.fromEntries(keys.map((key) => [key, UNKNOWN])) };
+      const { replaces = [] } = await lifecycle(stored.kind, () => run).diff(
+        stored.id,
+        stored.outputs,
+        inputs,
+      );
+      if (replaces.length > 0) await this.deleteWithDependents(run, other);
+    }
+    await this.delete(run, name);
+  }
+
+  private async delete(run: Run, name: string) {
+    const { kind, id, outputs, retain } = this.state.get(name)!;
+    if (!retain) await lifecycle(kind, () => run).delete(id, outputs);
+    run.signal.throwIfAborted();
+    this.state.delete(name);
+  }
+}
+
+async function settled(work: Promise<unknown>[]) {
+  await Promise.allSettled(work);
+  await Promise.all(work);
+}
