@@ -16,6 +16,7 @@ import {
   type Binding,
   countProblem,
   readBatch,
+  refuseIfServed,
   spread,
   stateOf,
   unbind,
@@ -85,7 +86,10 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
   observe,
   isDead: ({ state }) => state === "Incomplete",
 
-  create: ({ deviceProfileName }, task) => issue(deviceProfileName, task),
+  async create({ deviceProfileName, instanceUuid }, task) {
+    if (instanceUuid) await refuseIfServed(instanceUuid, "", task.run);
+    return issue(deviceProfileName, task);
+  },
   async update(batch, { instanceUuid, bindings = [] }, _changes, task) {
     if (stateOf(batch) === "Incomplete") {
       throw new CloudError(

@@ -70,6 +70,7 @@ export async function bind(
   const targets = spread(bindings, batch.requests.length);
   if (await isUnderWay(batch, instanceUuid, targets, task.run)) return untilBound(batch, task);
 
+  await refuseIfServed(instanceUuid, batch.id, task.run);
   const free = await unbind(batch, task);
   const send = (extra: Record<string, string>): Promise<Batch> => {
     const patches = free.requests.map(({ uuid }, index) => {
@@ -88,6 +89,17 @@ export async function bind(
     return send({ project_id: await cyborgOf(task.run).projectId() });
   });
   return untilBound(started, task);
+}
+
+/** Cyborg would refuse too, but only after our own requests had been made or unbound for nothing. */
+export async function refuseIfServed(instance: string, ownId: string, run: Run): Promise<void> {
+  const uuids = (await listRequests(run, { instance })).map(({ uuid }) => uuid);
+  const others = uuids.filter((uuid) => !ownId.includes(uuid));
+  if (others.length === 0) return;
+  throw new CloudError(
+    "invalid",
+    `instance ${instance} already has requests, and Cyborg binds no more to it: ${others.join(", ")}. If Nova made them, leave the binding to Nova. If an interrupted run did, they are ours: free them with DELETE /v2/accelerator_requests?instance=${instance}, sending the service user's token where Cyborg needs one.`,
+  );
 }
 
 /** BindStarted is progress only while a bitstream loads. Otherwise it is what a failed bind left. */
@@ -133,10 +145,6 @@ function remedyFor(message: string): string | undefined {
   const remedies: [RegExp, string][] = [
     [/Deployable not found/, "deviceRpUuid must be a deployable's rpUuid."],
     [/AttachHandle not found/, "That deployable has no free accelerator."],
-    [
-      /already has accelerator requests/,
-      "An instance takes one profile; put all its groups there.",
-    ],
     [/response from Nova/, "Check that instanceUuid is a server that Nova knows."],
   ];
   return remedies.find(([cause]) => cause.test(message))?.[1];

@@ -71,13 +71,12 @@ export class Cyborg {
 
   /** Each release reads one form of the header and takes the other for 2.0. Its echo tells which. */
   private async negotiate(): Promise<Microversion> {
-    const root = { method: "GET", path: "" } as const;
-    const { max_version } = valuesOf((await this.exchange(root, {})).body);
-    const minor = Math.min(Number(/^2\.(\d+)$/.exec(String(max_version))?.[1] ?? 0), NEWEST_MINOR);
-    const prefixed = { [VERSION_HEADER]: `accelerator 2.${minor}` };
-    const echo = (await this.exchange(root, prefixed)).headers.get(VERSION_HEADER);
-    const understood = echo?.endsWith(`2.${minor}`) ?? true;
-    return { minor, headers: understood ? prefixed : { [VERSION_HEADER]: `2.${minor}` } };
+    const probe = { [VERSION_HEADER]: "accelerator latest" };
+    const { body, headers } = await this.exchange({ method: "GET", path: "" }, probe);
+    const highest = Number(/^2\.(\d+)$/.exec(String(valuesOf(body).max_version))?.[1] ?? 0);
+    const minor = Math.min(highest, NEWEST_MINOR);
+    const prefix = headers.get(VERSION_HEADER) === "2.0" ? "" : "accelerator ";
+    return { minor, headers: { [VERSION_HEADER]: `${prefix}2.${minor}` } };
   }
 
   private async exchange<T>(
@@ -144,8 +143,8 @@ function classify(status: number, fault: string | undefined, { method }: Request
   if (status === 429) return "rate-limit";
   if (status < 500) return "invalid";
   // Cyborg reports many of a writer's mistakes as a 500, and those would only fail again.
-  const passing = !fault || method === "GET" || /^Timed out|DBConnection|DBDeadlock/.test(fault);
-  return passing ? "transient" : "failed";
+  if (status > 500 || !fault || method === "GET") return "transient";
+  return /^Timed out|DBConnection|DBDeadlock/.test(fault) ? "transient" : "failed";
 }
 
 function remedyFor(status: number, fault: string | undefined, sentServiceToken: boolean): string {
