@@ -40,6 +40,11 @@ export class Claims {
     return this.declarations.get(key)?.inputs;
   }
 
+  /** The resource whose declaration in this run comes to `target`. */
+  claimantOf(target: string): string | undefined {
+    return this.claimants.get(target);
+  }
+
   hold(key: string, id: string): void {
     this.holds.set(key, id);
   }
