@@ -64,9 +64,11 @@ export async function check(kind: Kind, run: Run, olds: Values, news: Values): P
   const targets = [owner, ...(located ? (kind.targets?.(spec) ?? []) : [])].filter(Boolean);
   const rival = claims.declare(key, { inputs: spec, targets });
   if (rival) {
+    const named = kind.fields.traits.children?.name !== undefined;
+    const remedy = named ? "Give one of them another name" : "Keep only one of them";
     problems.push({
-      field: "name",
-      reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". Give one of them another name; if one was renamed with an alias, the other needs another logical name.`,
+      field: named ? "name" : (kind.locators?.[0] ?? "name"),
+      reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". ${remedy}; if one was renamed with an alias, the other needs another logical name.`,
     });
   } else if (isNew && located) {
     problems.push(...(await obstacles(kind, spec, task, replacedId)));

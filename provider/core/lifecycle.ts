@@ -7,6 +7,7 @@ import type { Values } from "./fields";
 import type { Kind } from "./kind";
 import { type InputMeta, keyOf, split } from "./meta";
 import { PartialFailure } from "./record";
+import { plain } from "./reflect";
 import type { Run } from "./run";
 import { create, read, remove, update } from "./steps";
 
@@ -35,7 +36,7 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
       const failure = new StepError(run?.secrets.hide(text) ?? text);
       if (error instanceof PartialFailure) {
         failure.id = error.id;
-        failure.properties = { ...error.outputs, __provider: properties.__provider };
+        failure.properties = plain({ ...error.outputs, __provider: properties.__provider });
         failure.reasons = [failure.message];
       }
       throw failure;
