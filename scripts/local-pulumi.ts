@@ -14,6 +14,7 @@ export async function localPulumiEnv(folder: string): Promise<Record<string, str
     PULUMI_BACKEND_URL: pathToFileURL(backend).href,
     PULUMI_HOME: join(folder, "home"),
     PULUMI_CONFIG_PASSPHRASE: "",
+    PULUMI_NODEJS_TRANSPILE_ONLY: "true",
     PULUMI_SKIP_UPDATE_CHECK: "true",
     PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
   };

@@ -55,8 +55,11 @@ export interface Kind<Spec = Values, Live = unknown> {
   isDead?(outputs: Values): boolean;
   /** Whether an object of ours was made from another declaration, where `observe` cannot tell. */
   isOutdated?(live: Live, spec: Spec, task: Task): boolean;
-  /** The outputs to keep when the object is gone. Without it, refresh drops the resource. */
-  whenGone?(outputs: Values): Values;
+  /**
+   * The outputs to keep when the object is gone. Without it, refresh drops the resource.
+   * An update passes `spec`, and it throws if that can no longer be met.
+   */
+  whenGone?(outputs: Values, spec?: Spec): Values;
   /** Why this object must not be deleted to make way for `spec`. */
   replacementProblem?(live: Live, spec: Spec): Problem | undefined;
 

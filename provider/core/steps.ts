@@ -163,17 +163,16 @@ export async function update(
   }
 }
 
-/** An object that is kept in state when gone has nothing left to update, nor to wait for. */
-function keepGone(kind: Kind, task: Task, spec: Values, before: StateMeta): Values {
-  if (before.unfinished) {
-    throw new CloudError(
-      "gone",
-      "it was deleted elsewhere before it was seen to finish. Replace it to have it again.",
-    );
-  }
+/** An object that is kept in state when gone has nothing left to update. */
+function keepGone(
+  kind: Kind,
+  task: Task,
+  spec: Values,
+  { unfinished, ...before }: StateMeta,
+): Values {
   const managed = declaredPaths(kind.fields, spec);
   return plain({
-    ...kind.whenGone?.(task.recorded),
+    ...kind.whenGone?.(task.recorded, spec),
     ...spec,
     [META]: { ...before, ...inputMetaOf(task.meta), managed },
   });

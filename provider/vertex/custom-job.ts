@@ -10,7 +10,7 @@ import { lastSegment } from "../google/names";
 import { type CustomJobArgs, jobFields, type JobSpec } from "./fields";
 import { hasEnded, type Job, Jobs, vertexEndpoint } from "./jobs";
 import { jobProblems } from "./rules";
-import { awaitJob, findJobs, inputsMark, removeJob, submitJob } from "./running";
+import { awaitJob, disappointment, findJobs, inputsMark, removeJob, submitJob } from "./running";
 
 export interface JobStatus {
   /** Such as `JOB_STATE_RUNNING`. `DELETED` if the job was deleted elsewhere before it was seen to end. */
@@ -96,11 +96,15 @@ export const customJobKind = defineKind<JobSpec, Job>({
     webAccessUris,
   }),
   isOutdated: (job, spec, task) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, task),
-  whenGone: (outputs) => ({
-    ...outputs,
-    deleted: true,
-    state: hasEnded(outputs.state) ? outputs.state : "DELETED",
-  }),
+  whenGone(outputs, spec) {
+    if (spec && spec.waitUntil !== "SUBMITTED" && outputs.state !== "JOB_STATE_SUCCEEDED")
+      throw disappointment(undefined);
+    return {
+      ...outputs,
+      deleted: true,
+      state: hasEnded(outputs.state) ? outputs.state : "DELETED",
+    };
+  },
   create: (spec, task) => submitJob(jobsOf(spec, task), spec, task),
   settle: awaitJob,
   remove: removeJob,

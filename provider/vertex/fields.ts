@@ -1,4 +1,5 @@
 /** What a custom job can be declared with. */
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { type ArgsOf, list, object, type SpecOf, value } from "../core/fields";
 import {
@@ -70,7 +71,7 @@ const workerPool = object({
     }),
   }),
   /** How many machines. The first pool has one. */
-  replicaCount: integer(0),
+  replicaCount: integer(0).absentMeans(1),
   /** Runs a container. Give this or `pythonPackageSpec`. */
   containerSpec: object({
     /** The image to run. */
@@ -209,7 +210,7 @@ export const jobFields = object({
     kmsKeyName: text().required(),
   }),
   /** Any values. When they change, the job runs again. */
-  triggers: value<unknown>(z.unknown()),
+  triggers: value<unknown>(z.unknown()).sameIf(isDeepStrictEqual),
   /** How far the job must get before `up` goes on to what depends on it. */
   waitUntil: oneOf("SUBMITTED", "RUNNING", "SUCCEEDED").default("SUBMITTED").updatable(),
 });

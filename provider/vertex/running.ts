@@ -37,7 +37,7 @@ function caughtUp(
   enough: (ours: Job[]) => boolean,
   task: Task,
 ): Promise<Job[]> {
-  return task.waitFor(async () => {
+  return task.waitFor<Job[]>(async () => {
     const complete = Date.now() >= since + task.run.pace.listLag;
     const ours = await jobs.labelled(OWNER_LABEL, task.meta.owner);
     return complete || enough(ours)
@@ -124,10 +124,15 @@ export async function awaitJob(job: Job, { waitUntil }: JobSpec, task: Task): Pr
         now && !isOver(task.saw(now)) ? { waiting: now.state ?? "" } : { done: now },
       );
   if (last?.state === "JOB_STATE_SUCCEEDED" || last?.state === "JOB_STATE_RUNNING") return last;
+  throw disappointment(last);
+}
+
+/** Why a wait for this job cannot be met. Undefined stands for a job that was deleted. */
+export function disappointment(last: Job | undefined): CloudError {
   const ending = last
     ? `it ended as ${last.state}${last.error?.message ? `: ${last.error.message}` : ""}`
     : "it was deleted elsewhere";
-  throw new CloudError(
+  return new CloudError(
     "failed",
     `${ending}. It is not submitted again. To run it again, change its inputs or its triggers; to go on without it, set waitUntil to SUBMITTED.`,
   );

@@ -1,0 +1,36 @@
+config:
+  accelerators:project: demo-project
+  accelerators:zone: us-central1-a
+
+  # These three keys point the stack at the emulator. Remove them to use real clouds.
+  accelerators:tpuEndpoint: http://127.0.0.1:8469
+  accelerators:accessToken: emulator-token
+  accelerators:openstack:
+    auth:
+      auth_url: http://127.0.0.1:8469/identity
+      username: admin
+      password: emulator-password
+      project_name: demo
+      domain_name: Default
+
+  accelerators:tpuVms:
+    trainer:
+      acceleratorType: v5litepod-16
+      runtimeVersion: v2-alpha-tpuv5-lite
+      schedulingConfig:
+        spot: true
+      labels:
+        team: research
+      metadata:
+        startup-script: pip install "jax[tpu]"
+
+  accelerators:tpuNodes:
+    legacy:
+      acceleratorType: v3-8
+      tensorflowVersion: "2.12.0"
+
+  accelerators:deviceProfiles:
+    fpga:
+      description: One FPGA
+      groups:
+        - resources:FPGA: 1

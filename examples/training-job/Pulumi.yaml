@@ -1,0 +1,4 @@
+name: training-job
+description: A Vertex AI job, and a second one that needs its result
+runtime: nodejs
+main: index.ts

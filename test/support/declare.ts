@@ -1,0 +1,46 @@
+/** Small valid declarations, for tests to vary. */
+import { nodeKind } from "../../provider/tpu/node";
+import { queuedResourceKind } from "../../provider/tpu/queued-resource";
+import { vmKind } from "../../provider/tpu/vm";
+import { customJobKind } from "../../provider/vertex/custom-job";
+import { type Declared, PROJECT, ZONE } from "./stack";
+
+type Options = Omit<Declared, "kind" | "args">;
+
+/** It offers the same v5e and v5p types as ZONE. */
+export const OTHER_ZONE = "europe-west4-b";
+export const PARENT = `projects/${PROJECT}/locations/${ZONE}`;
+
+export const V5E = { acceleratorType: "v5litepod-8", runtimeVersion: "v2-alpha-tpuv5-lite" };
+export const V3 = { acceleratorType: "v3-8", tensorflowVersion: "2.12.0" };
+export const POOL = {
+  machineSpec: { machineType: "n1-standard-4" },
+  containerSpec: { imageUri: "trainer:1" },
+};
+
+export const vm = (args = {}, options: Options = {}): Declared => ({
+  kind: vmKind,
+  args: { ...V5E, ...args },
+  ...options,
+});
+
+export const node = (args = {}, options: Options = {}): Declared => ({
+  kind: nodeKind,
+  args: { ...V3, ...args },
+  ...options,
+});
+
+export const request = (args: Record<string, any> = {}, options: Options = {}): Declared => ({
+  kind: queuedResourceKind,
+  args: { ...args, node: { ...V5E, ...args.node } },
+  ...options,
+});
+
+export const job = (args: Record<string, any> = {}, options: Options = {}): Declared => ({
+  kind: customJobKind,
+  args: { ...args, jobSpec: { workerPoolSpecs: [POOL], ...args.jobSpec } },
+  ...options,
+});
+
+export const many = (count: number, declared: Declared) =>
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`m-${index}`, declared]));

@@ -1,0 +1,257 @@
+import assert from "node:assert/strict";
+import { job, POOL } from "../support/declare";
+import { until, useStack, writes } from "../support/emulator";
+import type { Declared } from "../support/stack";
+
+describe("vertex.CustomJob", () => {
+  const world = useStack();
+  beforeEach(() => world.emulator.setJobMs(undefined));
+  const submissions = () =>
+    world.emulator.requests.filter(
+      ({ method, path }) => method === "POST" && /customJobs(\?|$)/.test(path),
+    );
+  const running = () => until(() => world.emulator.jobs()[0]?.state === "JOB_STATE_RUNNING");
+  const pool = (fields: object) => job({ jobSpec: { workerPoolSpecs: [{ ...POOL, ...fields }] } });
+
+  it("submits the whole spec in the service's form", async () => {
+    const gpu = {
+      machineType: "g2-standard-8",
+      acceleratorType: "nvidia_l4",
+      acceleratorCount: "1",
+    };
+    const python = {
+      executorImageUri: "py:1",
+      packageUris: ["gs://b/p.tgz"],
+      pythonModule: "m",
+      args: [3],
+      env: [{ name: "A", value: true }],
+    };
+    const jobSpec = {
+      workerPoolSpecs: [
+        { ...POOL, diskSpec: { bootDiskSizeGb: 200 } },
+        {},
+        { machineSpec: gpu, replicaCount: 2, pythonPackageSpec: python },
+      ],
+      scheduling: {
+        timeout: "12h",
+        strategy: "flex_start",
+        maxWaitDuration: 0,
+        restartJobOnWorkerRestart: true,
+        disableRetries: false,
+      },
+      serviceAccount: "sa@demo.example",
+      network: "projects/123/global/networks/n",
+      baseOutputDirectory: { outputUriPrefix: "gs://b/out" },
+    };
+    await world.stack.up({
+      a: job({
+        displayName: "My job",
+        jobSpec,
+        labels: { team: "a" },
+        encryptionSpec: { kmsKeyName: "k" },
+      }),
+    });
+    const { labels, ...body } = submissions()[0]!.body as any;
+    assert.deepEqual(body, {
+      displayName: "My job",
+      encryptionSpec: { kmsKeyName: "k" },
+      jobSpec: {
+        ...jobSpec,
+        workerPoolSpecs: [
+          { ...POOL, diskSpec: { bootDiskSizeGb: 200 }, replicaCount: "1" },
+          {},
+          {
+            machineSpec: { ...gpu, acceleratorType: "NVIDIA_L4", acceleratorCount: 1 },
+            replicaCount: "2",
+            pythonPackageSpec: { ...python, args: ["3"], env: [{ name: "A", value: "true" }] },
+          },
+        ],
+        scheduling: {
+          ...jobSpec.scheduling,
+          timeout: "43200s",
+          strategy: "FLEX_START",
+          maxWaitDuration: "0s",
+        },
+      },
+    });
+    assert.equal(labels.team, "a");
+    assert.match(
+      world.stack.id("a"),
+      /^projects\/demo-project\/locations\/us-central1\/customJobs\/\d+$/,
+    );
+  });
+
+  it("does not run again when the service's defaults are spelt out", async () => {
+    await world.stack.up({ a: job() });
+    const workerPoolSpecs = [
+      { ...POOL, replicaCount: 1, diskSpec: { bootDiskType: "pd-ssd", bootDiskSizeGb: 100 } },
+    ];
+    const scheduling = { timeout: "7d", strategy: "STANDARD", disableRetries: false };
+    assert.deepEqual(
+      await world.stack.up({ a: job({ jobSpec: { workerPoolSpecs, scheduling } }) }),
+      { a: "same" },
+    );
+  });
+
+  it("waits until it runs, and then until it succeeds, without another submission", async () => {
+    await world.stack.up({ a: job({ waitUntil: "RUNNING" }) });
+    assert.equal(world.stack.outputs("a").state, "JOB_STATE_RUNNING");
+    world.emulator.setJobMs(100);
+    await world.stack.up({ a: job({ waitUntil: "SUCCEEDED" }) });
+    const { state, startTime, endTime } = world.stack.outputs("a");
+    assert.equal(state, "JOB_STATE_SUCCEEDED");
+    assert.ok(startTime < endTime);
+    assert.equal(submissions().length, 1);
+  });
+
+  for (const ending of ["FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"]) {
+    it(`ends the wait on ${ending}, and keeps failing without running again`, async () => {
+      const up = world.stack.up({ a: job({ waitUntil: "SUCCEEDED" }) });
+      await running();
+      world.emulator.edit(world.emulator.jobs()[0]!.name, {
+        state: `JOB_STATE_${ending}`,
+        error: { code: 3, message: "exit 1" },
+      });
+      await assert.rejects(up, new RegExp(`ended as JOB_STATE_${ending}: exit 1`));
+      assert.deepEqual(world.stack.outputs("a").error, { code: 3, message: "exit 1" });
+      await world.stack.refresh();
+      await assert.rejects(world.stack.up(), /not submitted again/);
+      await world.stack.up({ a: job() });
+      assert.equal(submissions().length, 1);
+    });
+  }
+
+  it("is not submitted again after it is deleted elsewhere", async () => {
+    await world.stack.up({ a: job() });
+    world.emulator.remove(world.stack.id("a"));
+    await world.stack.assertConverged();
+    assert.deepEqual(
+      [world.stack.outputs("a").state, world.stack.outputs("a").deleted],
+      ["DELETED", true],
+    );
+    await assert.rejects(
+      world.stack.up({ a: job({ waitUntil: "SUCCEEDED" }) }),
+      /deleted elsewhere.*not submitted again/,
+    );
+    await world.stack.up({ a: job() });
+    assert.equal(submissions().length, 1);
+  });
+
+  for (const [before, after] of [
+    [["1"], ["2"]],
+    [0, false],
+    [undefined, { a: 1 }],
+    [{ a: 1 }, undefined],
+  ]) {
+    it(`runs again when triggers go from ${JSON.stringify(before)} to ${JSON.stringify(after)}`, async () => {
+      await world.stack.up({ a: job({ triggers: before }) });
+      assert.deepEqual(await world.stack.up({ a: job({ triggers: after }) }), { a: "replace" });
+      assert.deepEqual([submissions().length, world.emulator.jobs().length], [2, 1]);
+    });
+  }
+
+  it("runs again when a label is added, and not for a label added by others", async () => {
+    await world.stack.up({ a: job() });
+    world.emulator.edit(world.stack.id("a"), { labels: { theirs: "x" } });
+    await world.stack.assertConverged();
+    assert.deepEqual(await world.stack.up({ a: job({ labels: { ours: "y" } }) }), { a: "replace" });
+  });
+
+  it("is cancelled, awaited and then deleted on destroy (case 15)", async () => {
+    await world.stack.up({ a: job({ waitUntil: "RUNNING" }) });
+    const id = world.stack.id("a");
+    world.emulator.setOperationMs(100);
+    await world.stack.destroy();
+    assert.deepEqual(writes(world.emulator).slice(1), [
+      `POST /v1/${id}:cancel`,
+      `DELETE /v1/${id}`,
+    ]);
+    assert.deepEqual(world.emulator.jobs(), []);
+  });
+
+  it("finds its job after a lost reply, although the list lags", async () => {
+    world.stack.pace.listLag = 5000;
+    world.emulator.setListLag(300);
+    world.emulator.fault({ kind: "drop", method: "POST" });
+    await world.stack.up({ a: job() });
+    assert.equal(submissions().length, 1);
+  });
+
+  it("withdraws its own job if a killed run's turns up in the list later", async () => {
+    world.stack.pace.listLag = 5000;
+    world.emulator.setListLag(60_000);
+    const killed = world.stack.up({ a: job() });
+    await until(() => submissions().length === 1);
+    world.stack.kill();
+    await assert.rejects(killed);
+    const [first] = world.emulator.jobs();
+    const up = world.stack.up();
+    await until(() => submissions().length === 2);
+    world.emulator.setListLag(0);
+    await up;
+    assert.deepEqual(
+      world.emulator.jobs().map(({ name }) => name),
+      [first!.name],
+    );
+  });
+
+  const tpu = { machineType: "ct5lp-hightpu-4t", tpuTopology: "4x4" };
+  const refused: [Declared, RegExp][] = [
+    [
+      pool({ machineSpec: { machineType: "n1-standard-4", acceleratorType: "NVIDIA_TESLA_T4" } }),
+      /workerPoolSpecs\[0\]\.machineSpec\.acceleratorCount is required/,
+    ], // case 16
+    [
+      pool({ machineSpec: { machineType: "n1-standard-4", acceleratorCount: 1 } }),
+      /acceleratorType is required/,
+    ],
+    [pool({ containerSpec: undefined }), /containerSpec is required, unless pythonPackageSpec/],
+    [pool({ replicaCount: 2 }), /first pool is the chief/],
+    [pool({ machineSpec: tpu, replicaCount: 4 }), /must be 1 for a TPU/],
+    [pool({ machineSpec: { machineType: "ct6e-standard-8t" } }), /tpuTopology is required.*2x4/],
+    [pool({ machineSpec: { machineType: "ct6e-standard-1t", tpuTopology: "2x2" } }), /must be 1x1/],
+    [
+      pool({
+        machineSpec: {
+          machineType: "n1-standard-4",
+          acceleratorType: "TPU_V3",
+          acceleratorCount: 8,
+        },
+      }),
+      /must be cloud-tpu/,
+    ],
+    [
+      pool({
+        machineSpec: { machineType: "cloud-tpu", acceleratorType: "TPU_V3", acceleratorCount: 4 },
+      }),
+      /must be 8, or/,
+    ],
+    [
+      job({ jobSpec: { workerPoolSpecs: [POOL, { ...POOL, machineSpec: tpu }] } }),
+      /exactly one pool for a TPU job/,
+    ],
+    [
+      job({
+        jobSpec: {
+          workerPoolSpecs: [{ ...POOL, machineSpec: tpu }],
+          scheduling: { strategy: "SPOT" },
+        },
+      }),
+      /cannot be SPOT for a TPU pod/,
+    ],
+    [
+      job({ jobSpec: { scheduling: { maxWaitDuration: "1h" } } }),
+      /applies only to the strategy FLEX_START/,
+    ],
+    [
+      job({ jobSpec: { scheduling: { strategy: "FLEX_START", timeout: "8d" } } }),
+      /seven days or less/,
+    ],
+    [job({ jobSpec: { network: "default" } }), /project's number/],
+    [job({ region: "evil.example/" }), /region must be a region/],
+  ];
+  for (const [declared, message] of refused) {
+    it(`refuses in preview: ${message.source.replaceAll("\\", "")}`, () =>
+      assert.rejects(world.stack.preview({ a: declared }), message));
+  }
+});
