@@ -19,7 +19,12 @@ import {
   withDashes,
 } from "./api";
 import { doubtsAbout, groups, valueProblems } from "./groups";
-import { type DeviceProfileInfo, fromWire, type Wire } from "./records";
+import {
+  type AcceleratorRequestInfo,
+  type DeviceProfileInfo,
+  fromWire,
+  type Wire,
+} from "./records";
 
 const fields = object({
   /** What flavors and requests call it. Unique across the cloud, whatever its letter case. */
@@ -84,8 +89,9 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
         path: `/device_profiles/${segment(uuid)}`,
       });
     } catch (error) {
-      const inUse = isClass(error, "failed") && error.message.includes("DBReferenceError");
-      throw inUse ? await stillInUse(name, task) : error;
+      // A profile in use is a 500 in the database's own words, which vary. The requests tell better.
+      const users = isClass(error, "failed") && (await ifReadable(requestsOf(task.run, name)));
+      throw users && users.length > 0 ? stillInUse(name, users) : error;
     }
   },
 });
@@ -108,8 +114,7 @@ async function validate({ description, groups = [] }: Draft<Spec>, task: Task): 
   });
 }
 
-async function stillInUse(name: string, { run }: Task): Promise<CloudError> {
-  const requests = (await ifReadable(requestsOf(run, name))) ?? [];
+function stillInUse(name: string, requests: AcceleratorRequestInfo[]): CloudError {
   const lines = requests.map(
     ({ uuid, state, instanceUuid }) =>
       `\n  ${uuid} (${state}${instanceUuid ? `, instance ${instanceUuid}` : ""})`,

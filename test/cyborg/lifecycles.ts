@@ -138,7 +138,7 @@ export function describeLifecycles(newStack: () => TestStack, hardware: Hardware
     const { arqs } = await byHand({ method: "POST", path: "/accelerator_requests", body });
     const uuids: string[] = arqs.map(({ uuid }: any) => uuid);
     await assert.rejects(stack.destroy(), ({ message }: Error) => {
-      assert.doesNotMatch(message, /500|DBReferenceError/);
+      assert.doesNotMatch(message, /answered 500|IntegrityError/);
       return uuids.every((uuid) => message.includes(`${uuid} (Initial)`));
     });
     await deleteRequests(uuids);
