@@ -7,20 +7,29 @@ export const ROOT = join(__dirname, "..");
 const TOOLS = join(ROOT, ".tools");
 const HOSTS = join(__dirname, "hosts");
 
-/** Installs conda-forge `packages` once, and returns their prefix. */
-export function condaEnv(name: string, ...packages: string[]): string {
+/** Runs an installer, unless `.tools/NAME` already holds `packages`, and returns that folder. */
+function installOnce(name: string, packages: string[], command: string, flags: string[]): string {
   const prefix = join(TOOLS, name);
-  const stamp = join(prefix, `.installed ${packages.join(" ")}`);
+  const stamp = join(prefix, `.installed ${packages.join(" ").replaceAll("/", "+")}`);
   if (!existsSync(stamp)) {
-    console.error(`Installing ${packages.join(", ")} from conda-forge into .tools/${name}`);
+    console.error(`Installing ${packages.join(", ")} with ${command} into .tools/${name}`);
     rmSync(prefix, { recursive: true, force: true });
-    const flags = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
-    execFileSync("micromamba", ["create", ...flags, "--prefix", prefix, ...packages], {
-      stdio: ["ignore", 2, 2],
-    });
+    execFileSync(command, [...flags, "--prefix", prefix, ...packages], { stdio: ["ignore", 2, 2] });
     writeFileSync(stamp, "");
   }
   return prefix;
+}
+
+/** Installs conda-forge `packages` once, and returns their prefix. */
+export function condaEnv(name: string, ...packages: string[]): string {
+  const flags = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
+  return installOnce(name, packages, "micromamba", flags);
+}
+
+/** Installs npm `packages` once, without running their scripts, and returns their `node_modules`. */
+export function npmEnv(name: string, ...packages: string[]): string {
+  const flags = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
+  return join(installOnce(name, packages, "npm", flags), "node_modules");
 }
 
 /** The folder of a `pulumi` that can run Node programs. One on PATH is preferred. */
