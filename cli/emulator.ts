@@ -5,6 +5,7 @@ import { DEFAULTS } from "../emulator/options";
 
 /** Next to 8470, which TPU workers use. */
 const DEFAULT_PORT = 8469;
+const MOST_WORKERS = 256;
 const LOG_LIMIT = 10_000;
 const CONTROL_TIMEOUT_MS = 10_000;
 
@@ -59,6 +60,8 @@ async function serve(options: EmulatorOptions): Promise<void> {
   });
   console.log(emulator.url);
   console.error(stackConfig(emulator.url, emulator.token));
+  const workers = emulator.workers().map(({ address }) => address);
+  if (workers.length > 0) console.error(`# TensorFlow workers: ${JSON.stringify(workers)}`);
   await stopped;
   await emulator.close();
 }
@@ -110,6 +113,8 @@ function addControls(parent: Command): void {
       .option("--skip <n>", "let this many matching requests pass first", wholeNumber(0))
       .option("--times <n>", "how many requests (default: 1)", wholeNumber(1));
 
+  const task = ["<task>", "the worker's number, from 0", wholeNumber(0)] as const;
+
   control("preempt <name>", "preempt a node or a queued resource", "preempt").addOption(
     new Option("--state <state>", "what a node becomes").choices(["PREEMPTED", "TERMINATED"]),
   );
@@ -126,6 +131,10 @@ function addControls(parent: Command): void {
   );
   control("remove <name>", "make a node, a queued resource or a job vanish", "remove");
   control("finish-job <name> <state>", "end a job as SUCCEEDED, FAILED...", "finishJob");
+  control("restart-worker", "restart a TensorFlow worker", "restartWorker").argument(...task);
+  control("receive-tensor", "have a TensorFlow worker receive a tensor", "receiveTensor")
+    .argument(...task)
+    .argument("<stepId>", "the step that it belongs to");
   fault("fail", "answer the next request with an error", "status")
     .option("--status <code>", "the HTTP status", wholeNumber(200, 599), 503)
     .option("--message <text>", "the error's message")
@@ -153,6 +162,7 @@ export function emulatorCommand(): Command {
     .option("--operation-ms <ms>", "how long each operation takes", wholeNumber(0), operationMs)
     .option("--page-size <n>", "the largest page of a list", wholeNumber(1), pageSize)
     .option("--token <token>", "the bearer token demanded", token)
+    .option("--workers <n>", "start fake TensorFlow workers", wholeNumber(0, MOST_WORKERS))
     .addOption(
       new Option("--cyborg-release <release>", "the Cyborg release to act as")
         .choices(["11", "16.0.1", "master"])

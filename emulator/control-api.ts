@@ -17,6 +17,10 @@ const zone = z.string().regex(/^[a-z0-9]+(-[a-z0-9]+)+$/, "not the name of a zon
 const amount = z.int().min(0);
 const limit = amount.nullish().transform((value) => value ?? undefined);
 const error = z.strictObject({ code: z.int(), message: z.string() }).optional();
+const transfer = z
+  .strictObject({ tensor: name, startMicros: amount, durationMicros: z.int().min(1) })
+  .partial()
+  .optional();
 
 const ARGUMENTS: Record<keyof Controls, z.ZodType<unknown[]>> = {
   reset: named(),
@@ -41,6 +45,11 @@ const ARGUMENTS: Record<keyof Controls, z.ZodType<unknown[]>> = {
   nodes: named(),
   queuedResources: named(),
   jobs: named(),
+  workers: named(),
+  setWorkerState: named({ task: amount, state: z.enum(["RUNNING", "PAUSED", "STOPPED"]) }),
+  restartWorker: named({ task: amount }),
+  receiveTensor: named({ task: amount, stepId: name, transfer }),
+  openSession: named({ task: amount }),
 };
 
 function isControl(control: string): control is keyof Controls {

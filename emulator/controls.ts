@@ -8,6 +8,8 @@ import { hastenSteps } from "./google/timeline";
 import { type JsonObject, snapshot } from "./json";
 import { expireTokens } from "./openstack";
 import type { EmulatorState } from "./state";
+import { type WorkerControls, workerControls } from "./tensorflow";
+import type { FakeWorker } from "./tensorflow/server";
 import { HARDWARE } from "./tpu/hardware";
 import { fail, type QueuedResource } from "./tpu/queue";
 import { type NodeView, viewNode, viewQueued } from "./tpu/views";
@@ -15,7 +17,7 @@ import type { Traffic } from "./traffic";
 import { type CustomJob, endJob, FINAL_STATES, scheduleEnd } from "./vertex/jobs";
 
 /** A `name` is a full name, a short one, or a tail such as `nodes/a`. For a job, also its display name. */
-export interface Controls {
+export interface Controls extends WorkerControls {
   /** Forgets all state, faults and the log, and returns to the options given at the start. */
   reset(): void;
   /** A node stays listed in `state`. A queued resource is suspended, and its nodes vanish. */
@@ -57,10 +59,12 @@ export interface Controls {
 
 export interface World extends Cloud, Traffic {
   state: EmulatorState;
+  workers: FakeWorker[];
 }
 
 export function createControls(world: World, reset: () => void): Controls {
   return {
+    ...workerControls(world.workers),
     reset,
     preempt: (name, state = "PREEMPTED") => outside.preempt(world, name, state),
     setCapacity(zone, slices) {

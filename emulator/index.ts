@@ -1,4 +1,4 @@
-/** A local stand-in for Cloud TPU, Vertex AI custom jobs, Keystone and Cyborg, on one loopback port. */
+/** A local stand-in for Cloud TPU, Vertex AI custom jobs, Keystone, Cyborg and TensorFlow workers. */
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -8,12 +8,14 @@ import { type Controls, createControls, type World } from "./controls";
 import { advance } from "./google/advance";
 import { DEFAULTS, type EmulatorOptions } from "./options";
 import { type EmulatorState, initialState, loadState, saveState } from "./state";
+import { restart, startWorkers } from "./tensorflow";
 import { grantWaiting } from "./tpu/queue";
 import type { LoggedRequest } from "./traffic";
 
 export type { FaultRule } from "./faults";
 export type { Status } from "./google/errors";
 export type { CyborgRelease } from "./openstack";
+export type { WorkerView } from "./tensorflow";
 export type { QueuedResource } from "./tpu/queue";
 export type { NodeView } from "./tpu/views";
 export type { CustomJob } from "./vertex/jobs";
@@ -59,12 +61,14 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     faults: [],
     requests: [],
     logLimit,
+    workers: [],
   };
   const reset = (): void => {
     world.state = initialState();
     world.settings = { token, operationMs, pageSize };
     world.faults = [];
     world.requests.length = 0;
+    world.workers.forEach(restart);
   };
   const save = stateFile ? (): void => saveState(stateFile, world.state) : undefined;
   const controls = inThePresent(world, createControls(world, reset), save);
@@ -76,6 +80,8 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     getRequestListener(app.fetch, { overrideGlobalObjects: false }),
   );
   await once(server.listen({ port, host: HOST, backlog: 4096 }), "listening");
+  // Only now, so that a port in use leaves nothing else listening.
+  world.workers.push(...(await startWorkers(options.workers ?? 0, world)));
 
   return {
     ...controls,
@@ -90,6 +96,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     },
     async close() {
       if (!server.listening) return;
+      for (const worker of world.workers) worker.close();
       const closed = once(server.close(), "close");
       server.closeAllConnections();
       await closed;

@@ -12,6 +12,8 @@ export interface EmulatorOptions {
   /** The bearer token that Google's services and the controls demand. */
   token?: string;
   cyborgRelease?: CyborgRelease;
+  /** How many fake TensorFlow workers to start, each on any free port. Default: none. */
+  workers?: number;
   /** How many of the latest requests the log keeps. Default: all. */
   logLimit?: number;
 }

@@ -37,6 +37,16 @@ function parseIfJson(text: string): unknown {
   }
 }
 
+/** Adds a request that has just arrived. Its answer is to be written into the entry returned. */
+export function logRequest(
+  traffic: Traffic,
+  request: Omit<LoggedRequest, "status" | "reply" | "time">,
+): LoggedRequest {
+  const entry = { ...request, time: Date.now(), status: 0, reply: undefined };
+  if (traffic.requests.push(entry) > traffic.logLimit) traffic.requests.shift();
+  return entry;
+}
+
 export function logAndInjectFaults(
   traffic: Traffic,
 ): MiddlewareHandler<GoogleEnv & { Bindings: HttpBindings }> {
@@ -45,11 +55,8 @@ export function logAndInjectFaults(
     const { url: path = "", socket } = c.env.incoming;
     const body = parseIfJson(await c.req.text());
     const fault = takeFault(traffic.faults, method, path);
-    const entry: LoggedRequest = {
-      ...{ method, path, headers: c.req.header(), body, time: Date.now() },
-      ...{ status: 0, reply: undefined, fault: fault?.kind },
-    };
-    if (traffic.requests.push(entry) > traffic.logLimit) traffic.requests.shift();
+    const headers = c.req.header();
+    const entry = logRequest(traffic, { method, path, headers, body, fault: fault?.kind });
 
     if (fault?.kind === "refuse") socket.destroy();
     if (fault?.kind === "refuse" || fault?.kind === "hang") return RESPONSE_ALREADY_SENT;
