@@ -1,4 +1,5 @@
 export * as cyborg from "./cyborg";
+export * as tensorflow from "./tensorflow";
 export * as tpu from "./tpu";
 export * as vertex from "./vertex";
 export { Provider } from "./core/provider";

@@ -1,0 +1,87 @@
+/** Takes records from workers. It does not load Pulumi, so the command line can use it too. */
+import { CloudError, messageOf } from "../core/errors";
+import { type Field, object, type SpecOf } from "../core/fields";
+import { describeProblems, parse } from "../core/parse";
+import { Run } from "../core/run";
+import { withWorker } from "./client";
+import { stepIdsField, workersField } from "./fields";
+import type { Step } from "./messages";
+
+/** One tensor that a worker received from another. */
+export interface TransferRecord {
+  /** The `host:port` of the receiver, which kept the record. */
+  worker: string;
+  /** A signed 64-bit integer, in decimal. */
+  stepId: string;
+  /** The receiving device. */
+  device: string;
+  /** `RecvTensor`, or `RecvBuf` for a collective's transfer. */
+  nodeName: string;
+  /** When the transfer began, in microseconds since 1970. */
+  startMicros: number;
+  /** How long it took. */
+  durationMicros: number;
+  /** The tensor's size. */
+  bytes: number;
+  /** TensorFlow's own summary, which alone names the tensor and its sender. */
+  label: string;
+}
+
+export interface StepLogs {
+  /** By worker, in the order given. */
+  records: TransferRecord[];
+  /** The workers that failed. They don't fail the call, as that would lose the others' records. */
+  failures: { worker: string; message: string }[];
+}
+
+export const recordFields = object({
+  /** Each worker as `host:port`, or a TPU's `hosts`. */
+  workers: workersField,
+  /** The steps to clear, as text or `bigint`. Every step if left out. */
+  stepIds: stepIdsField,
+});
+
+/** A `clear` alone counts as a disable. With any id beside it, it does not. */
+const PLACEHOLDER_STEP = "-1";
+
+export function checked<F extends Field>(fields: F, args: object): SpecOf<F> {
+  const { values, problems } = parse(fields, { ...args });
+  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
+  return values;
+}
+
+/** Fetches `stepIds`, or with none drops every step. A second try would find nothing, so none is made. */
+export async function takeRecords(workers: string[], stepIds?: string[]): Promise<StepLogs> {
+  const run = new Run({});
+  const request = stepIds ? { fetch: stepIds } : { fetch: [PLACEHOLDER_STEP], clear: true };
+  const results = await Promise.all(
+    workers.map((worker) =>
+      withWorker(run, worker, (call) => call("Logging", request)).then(
+        ({ steps }) => ({
+          records: steps.flatMap((step) => recordsIn(step, worker)),
+          failures: [],
+        }),
+        (error: unknown) => ({ records: [], failures: [{ worker, message: messageOf(error) }] }),
+      ),
+    ),
+  );
+  return {
+    records: results.flatMap(({ records }) => records),
+    failures: results.flatMap(({ failures }) => failures),
+  };
+}
+
+function recordsIn({ id, stats }: Step, worker: string): TransferRecord[] {
+  return (stats?.devices ?? []).flatMap((device) =>
+    device.nodes.map(({ name, start, duration, outputs, label }) => ({
+      worker,
+      stepId: id,
+      device: device.name,
+      nodeName: name,
+      startMicros: Number(start),
+      durationMicros: Number(duration),
+      bytes: outputs.reduce((sum, { tensor }) => sum + Number(tensor?.allocation?.bytes ?? 0), 0),
+      label,
+    })),
+  );
+}

@@ -1,0 +1,128 @@
+import { isDeepStrictEqual } from "node:util";
+import { Claims } from "../core/claims";
+import { CloudError } from "../core/errors";
+import { type ArgsOf, object, type SpecOf } from "../core/fields";
+import { defineKind, type Kind } from "../core/kind";
+import { keyOf } from "../core/meta";
+import { resourceClass } from "../core/resource";
+import { MINUTE } from "../core/run";
+import type { Task } from "../core/task";
+import { workersField } from "./fields";
+import { incarnationOf, turnOff, turnOn } from "./switching";
+
+/** Each v1 session that a worker opens while it is logging adds one to its count of enables. */
+const DISABLES = 100;
+const UNCONFIRMED = "";
+
+const fields = object({
+  /** Each worker as `host:port`, or a TPU's `hosts` as they are. */
+  workers: workersField.updatable().sameIf((declared, actual, outputs): boolean => {
+    const incarnations = (outputs.incarnations ?? []) as string[];
+    return isDeepStrictEqual(declared, actual) && !incarnations.includes(UNCONFIRMED);
+  }),
+});
+
+type Spec = SpecOf<typeof fields>;
+export type WorkerLoggingArgs = ArgsOf<typeof fields>;
+
+export interface WorkerLoggingState extends Spec {
+  /** For each of `workers`, the process in which logging was turned on. Empty where it may be off. */
+  incarnations: string[];
+}
+
+/** The incarnation of every worker that may be logging on our account, by address. */
+type Ledger = Map<string, string>;
+
+export function describeWorkerLogging(disables: number): Kind {
+  async function release(ledger: Ledger, address: string, task: Task): Promise<void> {
+    ledger.set(address, UNCONFIRMED);
+    if (!(await isTakenOver(address, task))) await turnOff(address, disables, task);
+    ledger.delete(address);
+  }
+
+  return defineKind<Spec, Ledger>({
+    type: "tensorflow:WorkerLogging",
+    noun: "worker logging",
+    fields,
+    outputs: ["incarnations"],
+    timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
+    locators: ["workers"],
+    targets: ({ workers }) => workers.map(target),
+    endpoint: () => "",
+    get: async (_id, task) => ledgerOf(task),
+    recall: (_id, task) => noticeRestarts(ledgerOf(task), task),
+    identify: (_ledger, { owner }) => ({ id: owner, owner }),
+    observe: (ledger) => ({ workers: [...ledger.keys()], incarnations: [...ledger.values()] }),
+
+    // The lifecycle then finds that every worker is missing, and calls `update`.
+    create: async () => new Map(),
+    async update(ledger, { workers }, _changes, task) {
+      const wanted = new Set(workers);
+      await everyOne([...new Set([...ledger.keys(), ...workers])], async (address) => {
+        if (!wanted.has(address)) return release(ledger, address, task);
+        if (!ledger.get(address)) await engage(ledger, address, task);
+      });
+      return new Map(workers.map((address) => [address, ledger.get(address) ?? UNCONFIRMED]));
+    },
+    remove: (ledger, task) =>
+      everyOne([...task.saw(ledger).keys()], (address) => release(ledger, address, task)),
+  });
+}
+
+export const workerLoggingKind = describeWorkerLogging(DISABLES);
+
+/** Keeps RPC logging on for TensorFlow workers. Deleting it turns logging off. */
+export class WorkerLogging extends resourceClass<WorkerLoggingArgs, WorkerLoggingState>(
+  workerLoggingKind,
+) {}
+
+/** The status comes first: a mistyped address stays off the ledger, and a restart meanwhile shows. */
+async function engage(ledger: Ledger, address: string, task: Task): Promise<void> {
+  const incarnation = await incarnationOf(address, task);
+  ledger.set(address, UNCONFIRMED);
+  await turnOn(address, task);
+  ledger.set(address, incarnation);
+}
+
+function target(address: string): string {
+  return `logging on ${address}`;
+}
+
+function ledgerOf({ subject, recorded }: Task): Ledger {
+  const { workers = [], incarnations = [] } = recorded as Partial<WorkerLoggingState>;
+  const entries = workers.map((address, at) => [address, incarnations[at] ?? UNCONFIRMED] as const);
+  return (subject?.live as Ledger | undefined) ?? new Map(entries);
+}
+
+/** After a rename without an alias, or a move between lists, another resource wants it left on. */
+async function isTakenOver(address: string, { run, meta }: Task): Promise<boolean> {
+  const claims = Claims.of(run);
+  await claims.settled();
+  return ![undefined, keyOf(meta.urn)].includes(claims.claimantOf(target(address)));
+}
+
+/** A silent worker counts as restarted: the same `up` may bring a new one to its address. */
+async function noticeRestarts(ledger: Ledger, task: Task): Promise<Ledger> {
+  await everyOne([...ledger.keys()], async (address) => {
+    if (!ledger.get(address)) return;
+    try {
+      if ((await incarnationOf(address, task)) === ledger.get(address)) return;
+      task.warn(`${address} has restarted. The next \`pulumi up\` turns its logging on again.`);
+    } catch (error) {
+      if (!(error instanceof CloudError)) throw error;
+      task.warn(`${error.message} The next \`pulumi up\` tries to turn its logging on again.`);
+    }
+    ledger.set(address, UNCONFIRMED);
+  });
+  return ledger;
+}
+
+/** One worker's failure is thrown only when the others have finished, so the ledger is complete. */
+async function everyOne(
+  addresses: string[],
+  work: (address: string) => Promise<void>,
+): Promise<void> {
+  const started = addresses.map(work);
+  await Promise.allSettled(started);
+  await Promise.all(started);
+}
