@@ -8,7 +8,15 @@ import { MINUTE } from "../core/run";
 import { text, textSchema } from "../core/scalars";
 import type { Task } from "../core/task";
 import { cyborgOf } from "../openstack/accelerator";
-import { endpoint, ifReadable, knownDeployables, profileNamed, sameName, uuid } from "./api";
+import {
+  endpoint,
+  findNothing,
+  ifReadable,
+  knownDeployables,
+  profileNamed,
+  sameName,
+  uuid,
+} from "./api";
 import {
   type Batch,
   type BatchState,
@@ -73,6 +81,7 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
   validate,
   locators: ["instanceUuid"],
   targets: ({ instanceUuid }) => (instanceUuid ? [`requests of instance ${instanceUuid}`] : []),
+  find: findNothing,
   endpoint,
 
   async get(id, task) {

@@ -38,6 +38,12 @@ export function endpoint(_: unknown, task: Task): Promise<string> {
   return cyborgOf(task.run).endpoint();
 }
 
+/** `find` for what bears no name or mark. It still signs in, so that bad credentials fail the preview. */
+export async function findNothing(_: unknown, task: Task): Promise<never[]> {
+  await cyborgOf(task.run).minorVersion();
+  return [];
+}
+
 /** A whole collection; Cyborg has no paging. A reply without the list must not pass for an empty one. */
 export async function list(run: Run, path: string, key: string, query?: Query): Promise<Wire[]> {
   const items = valuesOf(await cyborgOf(run).get(path, query))[key];

@@ -6,7 +6,7 @@ import { resourceClass } from "../core/resource";
 import { MINUTE } from "../core/run";
 import type { Task } from "../core/task";
 import { cyborgOf } from "../openstack/accelerator";
-import { endpoint, getOne, knownDeployables, uuid } from "./api";
+import { endpoint, findNothing, getOne, knownDeployables, uuid } from "./api";
 import { type DeployableInfo, toDeployable, type Wire } from "./records";
 
 const fields = object({
@@ -39,6 +39,7 @@ export const bitstreamKind = defineKind<Spec, DeployableInfo>({
   },
   locators: ["deployableUuid"],
   targets: ({ deployableUuid }) => [`bitstream of ${deployableUuid}`],
+  find: findNothing,
   endpoint,
 
   async get(id, { run }) {

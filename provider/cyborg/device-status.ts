@@ -8,7 +8,7 @@ import { MINUTE } from "../core/run";
 import { flag } from "../core/scalars";
 import type { Task } from "../core/task";
 import { cyborgOf } from "../openstack/accelerator";
-import { endpoint, getOne, ifReadable, listDevices, uuid } from "./api";
+import { endpoint, findNothing, getOne, ifReadable, listDevices, uuid } from "./api";
 import { type DeviceInfo, toDevice } from "./records";
 
 const STATUS_SINCE_MINOR = 3;
@@ -45,6 +45,7 @@ export const deviceStatusKind = defineKind<Spec, Held>({
   validate,
   locators: ["deviceUuid"],
   targets: ({ deviceUuid }) => [`status of ${deviceUuid}`],
+  find: findNothing,
   endpoint,
   get,
   identify: (device, { owner }) => ({ id: device.uuid, owner }),

@@ -91,6 +91,14 @@ describe("cyborg.Bitstream", () => {
     assert.deepEqual([cyborgWrites(world.emulator).length, loaded()], [3, FIRST]);
   });
 
+  it("fails in preview when the password is wrong", async () => {
+    world.stack.settings.openstack.auth.password = "hunter2";
+    await assert.rejects(
+      world.stack.preview({ image: bitstream(FPGA.uuid, FIRST) }),
+      /could not sign in/,
+    );
+  });
+
   it("refuses an unknown deployable in preview", () =>
     assert.rejects(
       world.stack.preview({ image: bitstream(FPGA.rp_uuid, FIRST) }),

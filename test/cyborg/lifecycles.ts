@@ -86,6 +86,7 @@ export function describeLifecycles(newStack: () => TestStack, hardware: Hardware
 
     await up({ profile: profile({ name, groups, description: " café " }) }, { profile: "replace" });
     await deleteProfile();
+    await assert.rejects(cyborg.getDeviceProfile({ name }), /there is no device profile/);
     await stack.refresh();
     await up(stack.program, { profile: "create" });
     const { uuid, description } = await cyborg.getDeviceProfile({ name });
