@@ -61,8 +61,8 @@ describe("Cyborg resources under faults", () => {
     }
   }
 
-  /** Returns how many requests the history took. */
-  async function live(history: History, arm?: (stack: TestStack) => void): Promise<number> {
+  /** Returns the method of each request that the history took. */
+  async function live(history: History, arm?: (stack: TestStack) => void): Promise<string[]> {
     world.emulator.reset();
     Reflect.deleteProperty(world.emulator.requests, "push");
     const groups = [{ "resources:FPGA": "2" }];
@@ -84,16 +84,21 @@ describe("Cyborg resources under faults", () => {
     await run({});
     world.cloud.profiles = world.cloud.profiles.filter((one) => one !== given);
     assertUntouched(world.cloud);
-    return world.emulator.requests.filter(({ path }) => path.match(PROPER)).length;
+    return world.emulator.requests
+      .filter(({ path }) => path.match(PROPER))
+      .map(({ method }) => method);
   }
 
   for (const [resource, history] of Object.entries(histories)) {
     for (const [fault, arm] of Object.entries(faults)) {
-      it(`${resource} survives ${fault} at any request`, async () => {
-        const requests = await live(history);
-        for (let skip = 0; skip < requests; skip++) {
+      // The transport retries a read alike whatever went wrong, so one such fault stands for all.
+      const readsToo = fault === "a lost reply" || fault === "a kill";
+      it(`${resource} survives ${fault} at any ${readsToo ? "request" : "write"}`, async () => {
+        const methods = await live(history);
+        for (const [skip, method] of methods.entries()) {
+          if (method === "GET" && !readsToo) continue;
           await live(history, (stack) => arm(skip, stack)).catch((error: Error) => {
-            throw new Error(`At request ${skip + 1} of ${requests}: ${error.message}`);
+            throw new Error(`At request ${skip + 1} of ${methods.length}: ${error.message}`);
           });
         }
       });
