@@ -1,0 +1,3 @@
+name: worker-logging
+description: Keeps RPC logging on for a TPU's TensorFlow workers
+runtime: nodejs
