@@ -1,36 +1,20 @@
-import { isClass } from "../core/errors";
-import { type Listing, whole } from "../google/api";
+import { whole } from "../google/api";
 import { guardKind } from "../google/guard";
 import { marksIn } from "../google/labels";
 import { tpuEndpoint } from "./api";
-import { nodeStore } from "./nodes";
-import { marksOfRequest, requestStore, slicesAmong } from "./requests";
-
-/** Most projects are refused API v1, and then have no nodes in it. */
-function noneIfRefused(error: unknown): Listing<never> {
-  if (!isClass(error, "denied", "invalid", "gone")) throw error;
-  return { items: [], unreachable: [] };
-}
+import { inventory } from "./inventory";
+import { marksOfRequest } from "./requests";
 
 export const tpuGuard = guardKind({
   type: "tpu:Guard",
   regional: false,
   endpoint: tpuEndpoint,
   async leftovers(run, { project }, mark) {
-    const [legacy, current, requests] = await Promise.all([
-      nodeStore(run, "v1").list(project, "-").catch(noneIfRefused).then(whole),
-      nodeStore(run, "v2").list(project, "-").then(whole),
-      requestStore(run, "v2").list(project, "-").then(whole),
-    ]);
-    const byName = new Map([...legacy, ...current].map((node) => [node.name, node]));
-    return [
-      ...requests.filter(
-        (request) =>
-          marksOfRequest({ request, nodes: slicesAmong(request, byName) }).stack === mark,
-      ),
-      ...[...byName.values()].filter(
-        (node) => !node.queuedResource && marksIn(node.labels).stack === mark,
-      ),
-    ].map(({ name }) => name);
+    const { requests, nodes, unreachable } = await inventory(run, project);
+    const items = [
+      ...requests.filter((live) => marksOfRequest(live).stack === mark).map((live) => live.request),
+      ...nodes.filter((node) => marksIn(node.labels).stack === mark),
+    ];
+    return whole({ items, unreachable }).map(({ name }) => name);
   },
 });
