@@ -28,7 +28,8 @@ export function diff(kind: Kind, olds: Values, news: Values): Plan {
   const replaces = replacing(changes)
     .filter(certain)
     .map(({ path }) => path.split(".")[0] ?? path);
-  if (recorded.lost || kind.isDead?.(outputs)) replaces.push("state");
+  const reportedLost = meta.restores === (recorded.seen?.uid ?? "");
+  if (recorded.lost || reportedLost || kind.isDead?.(outputs)) replaces.push("state");
 
   const remark = !isUnknown(meta.stack) && needsMarking(recorded.seen, meta);
   return {

@@ -23,6 +23,8 @@ export interface SentMeta {
   retain?: boolean;
   /** Where the arguments are secret. The provider itself sees only plain values. */
   secrets?: Path[];
+  /** From `keep`: the `uid` of an object that it found lost. That one is replaced, without queueing. */
+  restores?: string;
 }
 
 export interface InputMeta extends SentMeta {

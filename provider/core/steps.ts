@@ -14,7 +14,7 @@ import { argumentsIn, plain, reflect } from "./reflect";
 import type { Run } from "./run";
 import { Task, type TaskOptions } from "./task";
 
-function taskFor(kind: Kind, run: Run, options: Omit<TaskOptions, "timeoutMs">): Task {
+export function taskFor(kind: Kind, run: Run, options: Omit<TaskOptions, "timeoutMs">): Task {
   const { action, meta } = options;
   const timeoutMs =
     action === "read" || action === "check"
@@ -69,7 +69,12 @@ async function confirmedGone(kind: Kind, id: string, task: Task, error: unknown)
 }
 
 /** The object that state recorded, or undefined if it is gone or its name is now another's. */
-async function locate(kind: Kind, id: string, task: Task, recorded: StateMeta): Promise<unknown> {
+export async function locate(
+  kind: Kind,
+  id: string,
+  task: Task,
+  recorded: StateMeta,
+): Promise<unknown> {
   const live = await (task.action === "read" && kind.recall
     ? kind.recall(id, task)
     : kind.get(id, task));

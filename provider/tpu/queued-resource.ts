@@ -71,12 +71,14 @@ async function settle(
   { waitUntil }: RequestSpec,
   task: Task,
 ): Promise<LiveRequest> {
+  // `keep` must not hold the stack's lock for as long as the queue takes.
+  const queuedIsEnough = waitUntil === "SUBMITTED" || task.meta.restores !== undefined;
   // SUSPENDING ends as SUSPENDED or as FAILED, and only the latter gives a cause.
   const isOver = (state: string): boolean =>
     state !== "SUSPENDING" &&
     (state === "ACTIVE" ||
       isDeadRequest(state) ||
-      (waitUntil === "SUBMITTED" && state !== "CREATING"));
+      (queuedIsEnough && state !== "CREATING"));
   if (isOver(stateOfRequest(live.request))) {
     if (isDeadRequest(stateOfRequest(live.request))) throw endOf(live.request, task);
     return live;
