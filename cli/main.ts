@@ -1,18 +1,21 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { emulatorCommand } from "./emulator";
+import { stackCommands } from "./stack-commands";
+import { printableLines } from "./text";
 import { workerLogsCommand } from "./worker-logs";
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- found by name, wherever this is built to
 const { version } = require("pulumi-accelerators/package.json") as { version: string };
 
-new Command("pulumi-accelerators")
+const program = new Command("pulumi-accelerators")
   .description("Companion commands for stacks that use pulumi-accelerators")
   .version(version)
-  .addCommand(emulatorCommand())
-  .addCommand(workerLogsCommand())
-  .parseAsync()
-  .catch((error: unknown) => {
-    console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
-    process.exitCode = 1;
-  });
+  .addHelpText("after", "\nFor a command's options and examples: pulumi-accelerators keep --help");
+for (const command of [...stackCommands(), emulatorCommand(), workerLogsCommand()]) {
+  program.addCommand(command);
+}
+program.parseAsync().catch((error: unknown) => {
+  console.error(printableLines(`error: ${error instanceof Error ? error.message : String(error)}`));
+  process.exitCode = 1;
+});

@@ -17,3 +17,14 @@ export function printableLines(text: string): string {
 export function renderJson(value: unknown): string {
   return printableLines(JSON.stringify(value, null, 2));
 }
+
+/** Orders names as people do, with `pod-2` before `pod-10`. */
+export const byText = new Intl.Collator("en", { numeric: true }).compare;
+
+/** `wanted`, or the first numbered form of it that is not yet `taken`, which then holds it. */
+export function claimName(wanted: string, taken: Set<string>): string {
+  let name = wanted;
+  for (let number = 2; taken.has(name); number++) name = `${wanted}-${number}`;
+  taken.add(name);
+  return name;
+}

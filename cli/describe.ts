@@ -1,0 +1,92 @@
+/** A resource in a few words: its hardware, its tier and what is wrong with it. */
+import { type Draft, type Values, valuesOf } from "../provider/core/fields";
+import { describeShape, hardwareOf } from "../provider/tpu/hardware";
+import type { LiveNode } from "../provider/tpu/nodes";
+import type { RequestSpec } from "../provider/tpu/request-fields";
+import type { LiveRequest } from "../provider/tpu/requests";
+import type { JobSpec } from "../provider/vertex/fields";
+import { TPU_KINDS } from "./state";
+import type { Sighting } from "./survey";
+
+export interface Capacity {
+  type?: string;
+  tier?: string;
+  /** For TPUs of a known generation. */
+  chips?: number;
+}
+
+export const isRunning = (state: string): boolean => state === "READY" || state === "ACTIVE";
+
+/** From the outputs of a node or of a request. */
+export function tpuCapacity(outputs: Values): Capacity {
+  const {
+    sliceCount = 1,
+    spot,
+    reservationName,
+    provisioningModel,
+  } = outputs as Draft<RequestSpec>;
+  const node = (outputs.node ?? outputs) as Draft<RequestSpec["node"]>;
+  const scheduling = node.schedulingConfig;
+  const tiers = {
+    "flex-start": provisioningModel === "FLEX_START",
+    spot: spot || scheduling?.spot || provisioningModel === "SPOT",
+    preemptible: scheduling?.preemptible,
+    reserved: reservationName || scheduling?.reserved || provisioningModel === "RESERVATION_BOUND",
+  };
+  const chips = hardwareOf(node)?.chips;
+  return {
+    type: `${sliceCount > 1 ? `${sliceCount} x ` : ""}${describeShape(node)}`,
+    tier: Object.entries(tiers).find(([, chosen]) => chosen)?.[0] ?? "on-demand",
+    chips: chips && chips * sliceCount,
+  };
+}
+
+function jobCapacity({ workerPoolSpecs, scheduling }: Draft<JobSpec["jobSpec"]>): Capacity {
+  const machine = workerPoolSpecs?.[0]?.machineSpec;
+  const strategy = scheduling?.strategy ?? "STANDARD";
+  return {
+    type: machine?.acceleratorType
+      ? `${machine.acceleratorCount} x ${machine.acceleratorType}`
+      : machine?.machineType,
+    tier: strategy === "STANDARD" ? "on-demand" : strategy.toLowerCase().replace("_", "-"),
+  };
+}
+
+export function capacityOf({ kind, outputs }: Sighting): Capacity {
+  if (TPU_KINDS.includes(kind)) return tpuCapacity(outputs);
+  return outputs.jobSpec ? jobCapacity(valuesOf(outputs.jobSpec)) : { type: kind.noun };
+}
+
+/** The nodes of a TPU: itself, or a request's slices. */
+export function nodesOf({ kind, live }: Sighting): LiveNode[] {
+  if (!live || !TPU_KINDS.includes(kind)) return [];
+  return (live as Partial<LiveRequest>).nodes ?? [live as LiveNode];
+}
+
+export const isUnhealthy = ({ health }: LiveNode): boolean =>
+  /UNHEALTHY|TIMEOUT/.test(health ?? "");
+
+function latestSymptom(nodes: LiveNode[]): string | undefined {
+  const [latest] = nodes
+    .flatMap(({ symptoms = [] }) => symptoms)
+    .sort((a, b) => Date.parse(b.createTime ?? "") - Date.parse(a.createTime ?? ""));
+  return latest && [latest.symptomType, latest.details].filter(Boolean).join(": ");
+}
+
+export function reasonOf(sighting: Sighting): string | undefined {
+  const { condition, outputs, error, stored, account } = sighting;
+  if (condition === "unknown") return error;
+  if (condition === "gone") {
+    return stored.pendingReplacement ? "its replacement was not created" : "it no longer exists";
+  }
+  const nodes = nodesOf(sighting);
+  const sick = nodes.find(isUnhealthy);
+  const initiator = condition === "dead" && (outputs.stateInitiator as string | undefined);
+  const reason =
+    (valuesOf(outputs.error).message as string | undefined) ||
+    (initiator && `ended by the ${initiator.toLowerCase()}`) ||
+    sick?.healthDescription ||
+    latestSymptom(nodes) ||
+    sick?.health;
+  return reason && account.run.secrets.hide(reason);
+}

@@ -1,0 +1,188 @@
+/** `keep`: watches a stack's TPUs, and has Pulumi replace those that are lost. */
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf } from "../provider/core/errors";
+import { MINUTE, SECOND } from "../provider/core/run";
+import { formatElapsed } from "../provider/core/task";
+import { isRunning } from "./describe";
+import { exitCode, type Stack, StackLocked, type Terminal } from "./stack";
+import { readState, TPU_KINDS, type Tracked } from "./state";
+import { isLost, type Sighting, survey } from "./survey";
+import { printable } from "./text";
+
+export interface KeepOptions {
+  once?: boolean;
+  /** The time between looks, in milliseconds. */
+  interval: number;
+  /** How long `once` waits for a lock, or for a lost TPU to finish going away. */
+  wait: number;
+  /** The first pause after a failure. It doubles each time. */
+  backoff?: number;
+  signal: AbortSignal;
+}
+
+const FIRST_BACKOFF = 30 * SECOND;
+const LONGEST_BACKOFF = 15 * MINUTE;
+/** State is read again after this long, to learn of what others have added. */
+const STATE_LIFE = MINUTE;
+/** A zone that does not answer is left for the next look. */
+const PATIENCE = 10 * SECOND;
+/** Pulumi could only wait in these states, and would hold the lock meanwhile. */
+const ENDING = ["SUSPENDING", "DELETING"];
+
+const urnOf = ({ stored }: Tracked): string => stored.urn;
+
+function obstacleTo({ stored, condition }: Sighting): string | undefined {
+  if (stored.protect) return "it is protected, so Pulumi will not replace it.";
+  const kept = stored.retainOnDelete && condition === "dead";
+  return kept ? "retainOnDelete keeps the dead one, which holds its name." : undefined;
+}
+
+class Keeper {
+  private tracked: Tracked[] = [];
+  private readAt = -Infinity;
+  /** Attempts since each TPU last ran, so that one that keeps failing in the queue backs off too. */
+  private readonly attempts = new Map<string, { count: number; notBefore: number }>();
+  /** The last thing said of each resource, and under "" of the stack. */
+  private readonly said = new Map<string, string>();
+  private readonly unresolved = new Set<string>();
+  private incomplete = false;
+
+  constructor(
+    private readonly stack: Stack,
+    private readonly options: KeepOptions,
+    private readonly terminal: Terminal,
+  ) {}
+
+  async run(): Promise<number> {
+    const { once, interval, wait, signal } = this.options;
+    await this.readState();
+    if (!once) this.log("watching", `${this.tracked.length} TPUs`);
+    const deadline = Date.now() + wait;
+    while (!signal.aborted) {
+      const next = await this.pass().catch((error: unknown) => this.survive(error));
+      if (next === "again") continue;
+      if (once && (next === "idle" || Date.now() >= deadline)) break;
+      await delay(interval, undefined, { signal }).catch(() => undefined);
+    }
+    if (once) return exitCode({ findings: this.unresolved.size > 0, incomplete: this.incomplete });
+    this.log("stopped", "on a signal");
+    return exitCode({});
+  }
+
+  private async pass(): Promise<"idle" | "waiting" | "again"> {
+    if (Date.now() - this.readAt > STATE_LIFE) await this.readState();
+    let sightings = await this.look();
+    // Someone may have removed or replaced it on purpose since state was read.
+    if (sightings.some((one) => this.isNews(one)) && Date.now() - this.readAt > SECOND) {
+      await this.readState();
+      sightings = await this.look();
+    }
+    for (const sighting of sightings) this.note(sighting);
+    const due = sightings.filter((one) => this.isDue(one));
+    if (due.length > 0 && !this.options.signal.aborted) {
+      await this.restore(due);
+      return "again";
+    }
+    const awaited = sightings.some((one) => ENDING.includes(one.state) && this.mayTry(one));
+    return awaited ? "waiting" : "idle";
+  }
+
+  private async readState(): Promise<void> {
+    const { tracked } = readState(await this.stack.resources());
+    this.tracked = tracked.filter(({ kind }) => TPU_KINDS.includes(kind));
+    this.readAt = Date.now();
+    const urns = new Set(this.tracked.map(urnOf));
+    for (const urn of this.unresolved) if (!urns.has(urn)) this.unresolved.delete(urn);
+  }
+
+  private async look(): Promise<Sighting[]> {
+    const sightings = await survey(this.tracked, this.options.once ? undefined : PATIENCE);
+    this.incomplete = sightings.some(({ condition }) => condition === "unknown");
+    return sightings;
+  }
+
+  private mayTry(sighting: Sighting): boolean {
+    const notBefore = this.attempts.get(urnOf(sighting))?.notBefore ?? 0;
+    return isLost(sighting) && !obstacleTo(sighting) && Date.now() >= notBefore;
+  }
+
+  private isDue(sighting: Sighting): boolean {
+    return this.mayTry(sighting) && !ENDING.includes(sighting.state);
+  }
+
+  private isNews(sighting: Sighting): boolean {
+    return this.isDue(sighting) || (isLost(sighting) && !this.unresolved.has(urnOf(sighting)));
+  }
+
+  private note(sighting: Sighting): void {
+    const { name, state, outputs, error } = sighting;
+    const urn = urnOf(sighting);
+    const where = `${name} is ${state} in ${outputs.zone}`;
+    if (error) return this.say(urn, "unreadable", `${name}: ${error}`);
+    if (isLost(sighting)) {
+      if (!this.unresolved.has(urn)) this.say(urn, "lost", where);
+      this.unresolved.add(urn);
+      const obstacle = obstacleTo(sighting);
+      if (obstacle) this.say(urn, "skipped", `${name}: ${obstacle}`);
+      return;
+    }
+    if (this.unresolved.delete(urn)) this.log("restored", where);
+    else if (isRunning(state) && this.attempts.has(urn)) this.log("running", where);
+    this.said.delete(urn);
+    if (isRunning(state)) this.attempts.delete(urn);
+  }
+
+  private async restore(due: Sighting[]): Promise<void> {
+    const losses = due.map((one) => ({ urn: urnOf(one), uid: one.meta.seen?.uid ?? "" }));
+    if (!this.said.get("")?.startsWith("locked")) {
+      this.say("", "restoring", due.map(({ name }) => name).join(", "));
+    }
+    this.readAt = -Infinity;
+    const errors = await this.stack.restore(losses).catch((error: unknown) => {
+      if (error instanceof StackLocked || this.options.once) throw error;
+      return new Map(losses.map(({ urn }) => [urn, messageOf(error)]));
+    });
+    this.said.delete("");
+    await this.readState();
+    for (const before of due) {
+      const error = errors.get(urnOf(before));
+      const after = this.tracked.find((one) => urnOf(one) === urnOf(before));
+      // One resource's failure can end the run before another's turn, which then comes at once.
+      if (!error && errors.size > 0 && after?.meta.seen?.uid === before.meta.seen?.uid) continue;
+      const pause = this.backOff(urnOf(before));
+      if (!error) continue;
+      const next = this.options.once ? "" : ` Next attempt in ${formatElapsed(pause)}.`;
+      this.log("failed", `${before.name}: ${before.account.run.secrets.hide(error)}${next}`);
+    }
+  }
+
+  private backOff(urn: string): number {
+    const { once, backoff = FIRST_BACKOFF } = this.options;
+    const count = this.attempts.get(urn)?.count ?? 0;
+    const pause = once ? Infinity : Math.min(backoff * 2 ** count, LONGEST_BACKOFF);
+    this.attempts.set(urn, { count: count + 1, notBefore: Date.now() + pause });
+    return pause;
+  }
+
+  private survive(error: unknown): "waiting" {
+    if (error instanceof StackLocked) this.say("", "locked", `${error.message} Waiting for it.`);
+    else if (this.options.once) throw error;
+    else if (!this.options.signal.aborted) this.say("", "error", messageOf(error));
+    return "waiting";
+  }
+
+  /** Logs an event unless it is the last that was logged on this subject. */
+  private say(subject: string, event: string, text: string): void {
+    if (this.said.get(subject) !== `${event} ${text}`) this.log(event, text);
+    this.said.set(subject, `${event} ${text}`);
+  }
+
+  private log(event: string, text: string): void {
+    const time = new Date().toISOString().replace(/\.\d+/, "");
+    this.terminal.out(printable(`${time} ${event} ${text}`));
+  }
+}
+
+export function keep(stack: Stack, options: KeepOptions, terminal: Terminal): Promise<number> {
+  return new Keeper(stack, options, terminal).run();
+}
