@@ -1,0 +1,41 @@
+/** The built command, on a scratch project with the real engine. */
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { type Emulator, startEmulator } from "../../emulator";
+import { ROOT } from "../../scripts/tools";
+import { until } from "../support/emulator";
+import { Project } from "../support/engine";
+import { emulatorSettings } from "../support/stack";
+
+export const MAIN = join(ROOT, "dist/cli/main.js");
+
+export function useProject() {
+  const world = {} as { emulator: Emulator; project: Project };
+  beforeEach(async () => {
+    world.emulator = await startEmulator({ operationMs: 10 });
+    world.project = await Project.create(emulatorSettings(world.emulator));
+  });
+  afterEach(async () => {
+    world.project.remove();
+    await world.emulator.close();
+  });
+  return world;
+}
+
+export function startCommand(project: Project, ...args: string[]) {
+  const started = project.start(process.execPath, [MAIN, ...args]);
+  const prints = (pattern: RegExp) =>
+    until(() => {
+      const printed = pattern.test(started.printed.stdout);
+      assert.ok(printed || started.child.exitCode === null, started.printed.output);
+      return printed;
+    });
+  return { ...started, prints };
+}
+
+/** Runs the command, which must exit with `expected`. */
+export async function command(project: Project, expected: number, ...args: string[]) {
+  const result = await startCommand(project, ...args).finished;
+  assert.equal(result.code, expected, result.output);
+  return result;
+}

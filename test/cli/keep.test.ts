@@ -1,0 +1,160 @@
+import assert from "node:assert/strict";
+import { keep, type KeepOptions } from "../../cli/keep";
+import { StackLocked } from "../../cli/stack";
+import { startEmulator } from "../../emulator";
+import { until, writes } from "../support/emulator";
+import { ZONE } from "../support/stack";
+import { countIn, job, OTHER_ZONE, request, touched, vm } from "./fixtures";
+import { outcome, Screen, useStandIn } from "./stand-in";
+
+describe("keep", () => {
+  const world = useStandIn();
+  const usual = { interval: 5, wait: 15_000, signal: new AbortController().signal };
+  const keepOnce = (options: Partial<KeepOptions> = {}) =>
+    outcome((screen) => keep(world.stack, { ...usual, once: true, ...options }, screen));
+
+  function watch(options: Partial<KeepOptions> = {}) {
+    const [stopper, screen] = [new AbortController(), new Screen()];
+    const running = keep(world.stack, { ...usual, ...options, signal: stopper.signal }, screen);
+    return {
+      screen,
+      logs: (pattern: RegExp) => until(() => pattern.test(screen.stdout)),
+      stop: () => (stopper.abort(), running),
+    };
+  }
+
+  it("only lists while nothing is lost, then restores the loss, with a line for each event", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a"), b: vm("b") });
+    const mark = emulator.requests.length;
+    const keeper = watch();
+    await until(() => emulator.requests.length > mark + 1);
+    assert.deepEqual(stack.restorations, []);
+    for (const { path } of emulator.requests.slice(mark)) assert.match(path, /\/nodes\?/);
+
+    emulator.preempt("a");
+    await keeper.logs(/restored/);
+    assert.equal(await keeper.stop(), 0);
+    assert.deepEqual(keeper.screen.stdout.replace(/^\d{4}-\S+Z /gm, "").split("\n"), [
+      "watching 2 TPUs",
+      "lost a is PREEMPTED in us-central1-a",
+      "restoring a",
+      "restored a is READY in us-central1-a",
+      "stopped on a signal",
+      "",
+    ]);
+    assert.deepEqual(touched(writes(emulator, mark)), ["a"]);
+  });
+
+  it("leaves waiting requests in their place, and does not wait for a restored one", async () => {
+    const { emulator, engine } = world;
+    const active = request("active");
+    await engine.up({ active });
+    emulator.setCapacity(ZONE, 0);
+    await engine.up({ active, waiting: request("waiting", { waitUntil: "SUBMITTED" }) });
+    emulator.preempt("active");
+    const mark = emulator.requests.length;
+    assert.equal((await keepOnce()).code, 0);
+    assert.deepEqual(touched(writes(emulator, mark)), ["active"]);
+    await until(() => countIn(emulator, "WAITING_FOR_RESOURCES") === 2);
+    await engine.assertConverged();
+  });
+
+  it("backs off in a zone without capacity, and restores the others meanwhile", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a"), b: vm("b", { zone: OTHER_ZONE }) });
+    emulator.setCapacity(ZONE, 0);
+    emulator.preempt("a");
+    const keeper = watch();
+    await keeper.logs(/failed a: .*capacity.* Next attempt in 30s/);
+    emulator.remove("b");
+    await keeper.logs(/restored b/);
+    await keeper.stop();
+    assert.deepEqual(stack.restorations, [["a"], ["b"]]);
+  });
+
+  it("tries again until there is capacity", async () => {
+    const { emulator, engine } = world;
+    await engine.up({ a: vm("a") });
+    emulator.setCapacity(ZONE, 0);
+    emulator.preempt("a");
+    const keeper = watch({ backoff: 5 });
+    await keeper.logs(/failed a[^]*failed a/);
+    emulator.setCapacity(ZONE, undefined);
+    await keeper.logs(/restored a/);
+    await keeper.stop();
+    await engine.assertConverged();
+  });
+
+  it("backs off from a request that fails again without ever running", async () => {
+    const { emulator, engine, stack } = world;
+    emulator.setCapacity(ZONE, 0);
+    await engine.up({ a: request("a", { waitUntil: "SUBMITTED" }) });
+    emulator.failQueued("a");
+    const keeper = watch();
+    await keeper.logs(/restored a/);
+    emulator.failQueued("a");
+    await keeper.logs(/lost a[^]*lost a/);
+    await keeper.stop();
+    assert.deepEqual(stack.restorations, [["a"]]);
+  });
+
+  it("waits out a lock, and gives up with 2 when --wait is over", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a") });
+    emulator.preempt("a");
+    const restore = stack.restore.bind(stack);
+    let refusals = 4;
+    stack.restore = (losses) =>
+      refusals-- > 0 ? Promise.reject(new StackLocked("busy.")) : restore(losses);
+    assert.equal((await keepOnce({ wait: 0 })).code, 2);
+    const { code, stdout } = await keepOnce();
+    assert.equal(code, 0);
+    assert.equal(stdout.match(/ locked /g)?.length, 1);
+  });
+
+  it("spares a successor that someone else made while it waited for the lock", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a") });
+    emulator.preempt("a");
+    const restore = stack.restore.bind(stack);
+    let mark = 0;
+    stack.restore = async (losses) => {
+      await engine.refresh();
+      await engine.up();
+      mark = emulator.requests.length;
+      return restore(losses);
+    };
+    assert.equal((await keepOnce()).code, 0);
+    assert.equal(stack.restorations.length, 1);
+    assert.deepEqual(writes(emulator, mark), []);
+  });
+
+  it("takes neither a partial list nor another endpoint's 404 for a loss", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a") });
+    emulator.setUnreachable([ZONE]);
+    assert.equal((await keepOnce()).code, 0);
+    const other = await startEmulator();
+    engine.settings.tpuEndpoint = other.url;
+    const { code, stdout } = await keepOnce().finally(() => other.close());
+    assert.equal(code, 3);
+    assert.match(stdout, /unreadable a: it was made at/);
+    assert.deepEqual(stack.restorations, []);
+  });
+
+  it("never restores a job, a stopped VM or a protected one", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ done: job("done"), deleted: job("deleted"), off: vm("off"), a: vm("a") });
+    emulator.finishJob("done", "FAILED");
+    emulator.remove("deleted");
+    emulator.edit("off", { state: "STOPPED" });
+    assert.deepEqual(await keepOnce(), { code: 0, stdout: "", stderr: "" });
+    stack.flags.a = { protect: true };
+    emulator.preempt("a");
+    const { code, stdout } = await keepOnce();
+    assert.equal(code, 2);
+    assert.match(stdout, /skipped a: it is protected/);
+    assert.deepEqual(stack.restorations, []);
+  });
+});

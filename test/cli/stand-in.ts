@@ -1,0 +1,122 @@
+/** A `Stack` for the commands, over the in-process stand-in for the engine. */
+import type { Loss, Stack, StoredResource, Terminal } from "../../cli/stack";
+import { type Emulator, startEmulator } from "../../emulator";
+import { lifecycle } from "../../provider/core/lifecycle";
+import { Run } from "../../provider/core/run";
+import { parseSettings, SETTINGS_KEY } from "../../provider/core/settings";
+import { FAST, type Stored, TestStack } from "../support/stack";
+
+const PROVIDER = "urn:pulumi:dev::test::pulumi:providers:pulumi-nodejs::accelerators";
+const typeOf = ({ kind }: Pick<Stored, "kind">) => `pulumi-nodejs:dynamic/${kind.type}`;
+
+export class StandIn implements Stack {
+  /** The logical names that each call of `restore` was given. */
+  restorations: string[][] = [];
+  /** Options and flags that the stand-in engine does not keep, by logical name. */
+  flags: Record<string, Partial<StoredResource>> = {};
+  upFailed = false;
+
+  constructor(readonly engine: TestStack) {}
+
+  async config() {
+    const entries = Object.entries(this.engine.settings).map(([key, value]) => [
+      `accelerators:${key}`,
+      typeof value === "object" ? JSON.stringify(value) : String(value),
+    ]);
+    return Object.fromEntries(entries);
+  }
+
+  async resources(): Promise<StoredResource[]> {
+    const { identity, settings, state } = this.engine;
+    const provider = `${PROVIDER}::${identity}`;
+    const { project, region } = settings;
+    return [
+      {
+        urn: PROVIDER,
+        type: "pulumi:providers:pulumi-nodejs",
+        id: identity,
+        inputs: { [SETTINGS_KEY]: JSON.stringify(settings) },
+      },
+      {
+        urn: `${PROVIDER}-guard`,
+        type: "pulumi-nodejs:dynamic/vertex:Guard",
+        provider,
+        outputs: { places: [{ project, region }] },
+      },
+      ...[...state].map(([name, stored]) => ({
+        urn: stored.inputs.__meta.urn,
+        type: typeOf(stored),
+        id: stored.id,
+        provider,
+        outputs: stored.outputs,
+        ...this.flags[name],
+      })),
+    ];
+  }
+
+  async uncreated() {
+    return Object.entries(this.engine.program)
+      .filter(([name]) => !this.engine.state.has(name))
+      .map(([name, one]) => ({
+        urn: `urn:pulumi:dev::test::${typeOf(one)}::${name}`,
+        type: typeOf(one),
+        inputs: one.args,
+      }));
+  }
+
+  async lastUpFailed() {
+    return this.upFailed;
+  }
+
+  async restore(losses: Loss[]) {
+    const nameOf = (urn: string) => urn.split("::").at(-1)!;
+    this.restorations.push(losses.map(({ urn }) => nameOf(urn)));
+    const run = new Run(parseSettings(this.engine.settings), { pace: FAST });
+    const errors = new Map<string, string>();
+    const replace = async ({ urn, uid }: Loss) => {
+      const name = nameOf(urn);
+      const old = this.engine.state.get(name)!;
+      const provider = lifecycle(old.kind, () => run);
+      const inputs = { ...old.inputs, __meta: { ...old.inputs.__meta, restores: uid } };
+      if (!(await provider.diff(old.id, old.outputs, inputs)).replaces?.length) return;
+      await provider.delete(old.id, old.outputs);
+      this.flags[name] = { pendingReplacement: true };
+      const { id, outs } = await provider.create(inputs);
+      this.flags[name] = {};
+      this.engine.state.set(name, { ...old, id, inputs, outputs: outs });
+    };
+    await Promise.all(
+      losses.map((loss) => replace(loss).catch((error) => errors.set(loss.urn, error.message))),
+    );
+    return errors;
+  }
+}
+
+export class Screen implements Terminal {
+  stdout = "";
+  stderr = "";
+  colour = false;
+  out = (text: string) => void (this.stdout += `${text}\n`);
+  err = (text: string) => void (this.stderr += `${text}\n`);
+}
+
+/** Runs a command to its end, and returns its exit code and what it printed. */
+export async function outcome(perform: (screen: Screen) => Promise<number>) {
+  const screen = new Screen();
+  const code = await perform(screen);
+  return { code, stdout: screen.stdout, stderr: screen.stderr };
+}
+
+export function useStandIn() {
+  const world = {} as { emulator: Emulator; engine: TestStack; stack: StandIn };
+  before(async () => {
+    world.emulator = await startEmulator({ operationMs: 2, pageSize: 20 });
+  });
+  beforeEach(() => {
+    world.emulator.reset();
+    world.engine = TestStack.on(world.emulator);
+    world.stack = new StandIn(world.engine);
+  });
+  after(() => world.emulator.close());
+  return world;
+}
