@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import type { FaultRule } from "../../emulator";
-import { describeWorkerLogging } from "../../provider/tensorflow/worker-logging";
 import { until } from "../support/emulator";
 import { FAST } from "../support/stack";
 import { useWorkers } from "./workers";
@@ -17,8 +16,7 @@ const FAULTS: Record<string, FaultRule[]> = {
 };
 
 describe("tensorflow.WorkerLogging: a fault at every call", () => {
-  // Two disables in place of a hundred alike, which also leaves no slack for surplus enables.
-  const { world, enables, logging } = useWorkers(describeWorkerLogging(2));
+  const { world, enables, logging } = useWorkers();
 
   // A replacement is a delete and then a create.
   const steps = {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { UNKNOWN } from "../../provider/core/parse";
+import { workerLoggingKind } from "../../provider/tensorflow/worker-logging";
 import { recorded, replay, send } from "./recordings";
 import { useWorkers } from "./workers";
 
@@ -123,10 +124,12 @@ describe("tensorflow.WorkerLogging", () => {
   });
 
   it("turns logging off although sessions and other callers have raised the count", async () => {
-    await world.stack.up({ log: logging(0) });
+    await world.stack.up({ log: { ...logging(0), kind: workerLoggingKind } });
     await send(address(0), recorded.enable);
     for (let session = 0; session < 98; session++) world.emulator.openSession(0);
     assert.deepEqual(enables(), [100, 0, 0]);
+    await world.stack.destroy();
+    assert.deepEqual(enables(), [0, 0, 0]);
   });
 
   it("leaves logging on through a rename without an alias, and a move between lists", async () => {

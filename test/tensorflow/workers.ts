@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
-import { workerLoggingKind } from "../../provider/tensorflow/worker-logging";
+import { describeWorkerLogging } from "../../provider/tensorflow/worker-logging";
 import { useStack } from "../support/emulator";
 
+/** Two disables in place of a hundred alike: quicker, and with no slack for surplus enables. */
+const kind = describeWorkerLogging(2);
+
 /** A stack and three fake workers, none of which may be logging once the stack is destroyed. */
-export function useWorkers(kind = workerLoggingKind) {
+export function useWorkers() {
   const world = useStack({ workers: 3 });
   const address = (task: number) => world.emulator.workers()[task]!.address;
   const enables = () => world.emulator.workers().map((worker) => worker.enables);
