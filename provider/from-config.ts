@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
-import { childPath, isValues, type Values } from "./core/fields";
+import { withSecrets } from "./config-secrets";
+import { isValues, type Values } from "./core/fields";
 import { parseSecretJson } from "./core/provider";
 import { settingsFields } from "./core/settings";
 import { didYouMean } from "./core/suggest";
@@ -20,10 +21,6 @@ const SECTIONS = {
 export type ConfiguredResources = {
   [Section in keyof typeof SECTIONS]: Record<string, InstanceType<(typeof SECTIONS)[Section]>>;
 };
-
-/** Arguments that show in ids, URLs and preview's advice anyway, so are never treated as secret. */
-const PUBLIC =
-  /^(node\.)?(name|project|zones?|region|size|sliceCount|nodeId(Prefix)?|acceleratorType|acceleratorConfig|(runtime|tensorflow)Version|desiredState|waitUntil)$/;
 
 /** Builds a stack from config alone: maps of logical name to arguments, under `accelerators:`. */
 export function fromConfig(): ConfiguredResources {
@@ -60,24 +57,12 @@ function entriesOf(section: string, text: string | undefined): [string, Values][
   const parsed = text ? (parseSecretJson(section, text) ?? {}) : {};
   if (!isValues(parsed))
     throw new pulumi.RunError(`${key} must be a map of logical names to arguments, not a list.`);
-  const secret = (
-    pulumi.runtime as unknown as { isConfigSecret(key: string): boolean }
-  ).isConfigSecret(key);
-  return Object.entries(parsed).map(([name, args]) => {
-    if (!isValues(args))
+  for (const [name, args] of Object.entries(parsed)) {
+    if (!isValues(args)) {
       throw new pulumi.RunError(
         `${key}.${name} must be a map of arguments. Check its indentation.`,
       );
-    return [name, secret ? (concealed(args, "") as Values) : args];
-  });
-}
-
-/** The engine says only that a section holds a secret somewhere, so any value in it may be one. */
-function concealed(value: unknown, path: string): unknown {
-  if (PUBLIC.test(path) || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => concealed(item, `${path}[]`));
-  if (!isValues(value)) return typeof value === "string" ? pulumi.secret(value) : value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [key, concealed(inner, childPath(path, key))]),
-  );
+    }
+  }
+  return Object.entries(withSecrets(key, parsed as Record<string, Values>));
 }

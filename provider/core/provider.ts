@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { hideRepliesFromDebugOutput } from "./debug-output";
 import { messageOf } from "./errors";
 import type { Values } from "./fields";
 import {
@@ -30,6 +31,7 @@ export class Provider extends pulumi.ProviderResource {
   readonly logicalName: string;
 
   constructor(name: string, args: ProviderArgs = {}, opts?: pulumi.ResourceOptions) {
+    hideRepliesFromDebugOutput();
     const configured = configLayers();
     const settings = pulumi.secret(args).apply((given) => layered([given, ...configured]));
     super("pulumi-nodejs", name, { [SETTINGS_KEY]: settings.apply(JSON.stringify) }, opts);

@@ -36,7 +36,8 @@ class ManagedResource extends pulumi.CustomResource {
     const provider = providerFor(opts);
     const meta: { [K in keyof SentMeta]: pulumi.Input<SentMeta[K]> } = {
       format: STATE_FORMAT,
-      urn: pulumi.createUrn(name, type, opts.parent),
+      // As an output it would depend on the parent, and so on all the parent's children: a deadlock.
+      urn: knownValue(pulumi.createUrn(name, type, opts.parent)) as Promise<string>,
       stack: provider.id,
       timeouts: timeoutsOf(name, opts.customTimeouts),
       retain: opts.retainOnDelete || undefined,

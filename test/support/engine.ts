@@ -14,8 +14,10 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
+import { type Emulator, startEmulator } from "../../emulator";
 import { localPulumiEnv } from "../../scripts/local-pulumi";
 import { ROOT } from "../../scripts/tools";
+import { emulatorSettings } from "./stack";
 
 export const ENGINE_TIMEOUT = 600_000;
 
@@ -46,6 +48,7 @@ export class Project {
         join(dir, "Pulumi.yaml"),
         stringify({ name: "test", runtime: { name: "nodejs", options: { typescript: false } } }),
       );
+      writeFileSync(join(dir, "package.json"), "{}");
       project.program("fromConfig();");
     }
     if (installed) {
@@ -145,3 +148,34 @@ export class Project {
 
 export const UP = ["up", "--yes", "--skip-preview"];
 export const DESTROY = ["destroy", "--yes", "--skip-preview"];
+
+/**
+ * Gives each test of a suite a clean emulator and a new project. Afterwards preview must show no
+ * change, and destroy must leave no TPU and no job.
+ */
+export function useProject() {
+  const world = {} as { emulator: Emulator; project: Project };
+  beforeEach(async function () {
+    this.timeout(ENGINE_TIMEOUT);
+    this.currentTest?.timeout(ENGINE_TIMEOUT);
+    world.emulator = await startEmulator({ operationMs: 50 });
+    world.project = await Project.create(emulatorSettings(world.emulator));
+  });
+  afterEach(async function () {
+    this.timeout(ENGINE_TIMEOUT);
+    const { emulator, project } = world;
+    if (this.currentTest?.state === "passed") {
+      if (Object.keys(await project.resources()).length > 0) {
+        await project.assertConverged();
+        await project.destroy();
+      }
+      assert.deepEqual(
+        [emulator.nodes(), emulator.queuedResources(), emulator.jobs()],
+        [[], [], []],
+      );
+    }
+    await emulator.close();
+    project.remove();
+  });
+  return world;
+}

@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { V5E } from "../support/declare";
+import { until, writes } from "../support/emulator";
+import { DESTROY, UP, useProject } from "../support/engine";
+
+describe("the real engine, killed", () => {
+  const world = useProject();
+  const creates = () => writes(world.emulator).filter((line) => line.startsWith("POST")).length;
+  const declare = (args = {}) => world.project.configure({ tpuVms: { a: { ...V5E, ...args } } });
+
+  function isRunning(pid: string) {
+    const state = execFileSync("sh", ["-c", 'ps -o stat= -p "$0" || true', pid], {
+      encoding: "utf8",
+    });
+    return /^[^Z]/.test(state.trim());
+  }
+
+  /** Sends SIGKILL to the engine alone, once the next create has been accepted. */
+  async function killDuringCreate() {
+    const { emulator, project } = world;
+    const before = creates();
+    // A slow operation must not hold up the delete of a replacement, so it starts with the POST.
+    emulator.requests.push = (entry) => {
+      if (entry.method === "POST") emulator.setOperationMs(600_000);
+      return Array.prototype.push.call(emulator.requests, entry);
+    };
+    const { child, finished } = project.start("pulumi", ["--non-interactive", ...UP]);
+    await until(() => creates() > before && emulator.nodes().length > 0);
+    const providers = execFileSync("pgrep", ["-P", String(child.pid), "-f", "pulumi-resource-"], {
+      encoding: "utf8",
+    })
+      .trim()
+      .split("\n");
+    child.kill("SIGKILL");
+    await finished;
+    await until(() => !providers.some(isRunning));
+    Reflect.deleteProperty(emulator.requests, "push");
+    emulator.setOperationMs(50);
+    await project.pulumi("cancel", "--yes");
+  }
+
+  it("stops its provider, refuses a destroy over the node, and takes the node back on up", async () => {
+    declare();
+    await killDuringCreate();
+    assert.match(
+      await world.project.fails(...DESTROY),
+      /still bear this stack's mark[^]*gcloud compute tpus tpu-vm delete a-/,
+    );
+    await world.project.up();
+    assert.deepEqual([creates(), world.emulator.nodes().length], [1, 1]);
+
+    declare({ acceleratorType: "v5litepod-4" });
+    await killDuringCreate();
+    await world.project.up();
+    assert.deepEqual(
+      [creates(), world.emulator.nodes().map((node) => node.acceleratorType)],
+      [2, ["v5litepod-4"]],
+    );
+  });
+
+  it("converges on a declaration edited after a killed create, and after a killed replacement", async () => {
+    const nodes = () =>
+      world.emulator.nodes().map((node) => [node.acceleratorType, node.labels!.team]);
+    declare({ name: "first" });
+    await killDuringCreate();
+    declare({ name: "second", acceleratorType: "v5litepod-4" });
+    await world.project.up();
+    assert.deepEqual(nodes(), [["v5litepod-4", undefined]]);
+
+    declare({ name: "second" });
+    await killDuringCreate();
+    declare({ name: "second", labels: { team: "a" } });
+    await world.project.up();
+    assert.deepEqual([creates(), nodes()], [3, [["v5litepod-8", "a"]]]);
+  });
+});
