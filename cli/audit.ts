@@ -12,7 +12,7 @@ import { isDeadRequest, marksOfRequest, stateOfRequest } from "../provider/tpu/r
 import { hasEnded, Jobs } from "../provider/vertex/jobs";
 import { reasonOf } from "./describe";
 import { exitCode, type Stack, type Terminal } from "./stack";
-import { type Account, kindOf, readingRun, readState, type State } from "./state";
+import { type Account, kindOf, readingRun, readState } from "./state";
 import { isLost, type Sighting, survey } from "./survey";
 import { renderTable } from "./table";
 import { byText, printable, renderJson } from "./text";
@@ -90,10 +90,15 @@ async function objectsOf({ id, run, places }: Account, unchecked: string[]): Pro
   return found.flat();
 }
 
-async function auditCloud({ accounts, tracked }: State, report: Report): Promise<void> {
+async function auditCloud(
+  accounts: Account[],
+  sightings: Sighting[],
+  report: Report,
+): Promise<void> {
   const found = await Promise.all(accounts.map((account) => objectsOf(account, report.unchecked)));
   const marks = accounts.map(({ id }) => stackMark({ stack: id }));
-  const held = new Set(tracked.map(({ id }) => id));
+  // Where the recorded object is gone, another may have taken its name.
+  const held = new Set(sightings.filter(({ state }) => state !== "GONE").map(({ id }) => id));
   for (const { id, state, mark } of new Map(found.flat().map((one) => [one.id, one])).values()) {
     const { name, location: zone, collection } = partsOfName(id);
     const finding = { name, id, zone, state };
@@ -175,9 +180,10 @@ export async function audit(
     unmanaged: [],
     unchecked: [],
   };
+  const sightings = await survey(state.tracked);
+  auditState(sightings, report);
   await Promise.all([
-    auditCloud(state, report),
-    survey(state.tracked).then((sightings) => auditState(sightings, report)),
+    auditCloud(state.accounts, sightings, report),
     options.preview && auditProgram(stack, report),
   ]);
   const { unchecked, ...sections } = report;

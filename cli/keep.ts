@@ -29,6 +29,8 @@ const PATIENCE = 10 * SECOND;
 /** Pulumi could only wait in these states, and would hold the lock meanwhile. */
 const ENDING = ["SUSPENDING", "DELETING"];
 
+const STACK = "stack";
+
 const urnOf = ({ stored }: Tracked): string => stored.urn;
 
 function obstacleTo({ stored, condition }: Sighting): string | undefined {
@@ -42,7 +44,7 @@ class Keeper {
   private readAt = -Infinity;
   /** Attempts since each TPU last ran, so that one that keeps failing in the queue backs off too. */
   private readonly attempts = new Map<string, { count: number; notBefore: number }>();
-  /** The last thing said of each resource, and under "" of the stack. */
+  /** The last thing said of each resource, by URN, and of the stack. */
   private readonly said = new Map<string, string>();
   private readonly unresolved = new Set<string>();
   private incomplete = false;
@@ -71,11 +73,14 @@ class Keeper {
 
   private async pass(): Promise<"idle" | "waiting" | "again"> {
     if (Date.now() - this.readAt > STATE_LIFE) await this.readState();
-    let sightings = await this.look();
+    let sightings = await this.look(this.tracked);
+    this.incomplete = sightings.some(({ error }) => error);
     // Someone may have removed or replaced it on purpose since state was read.
     if (sightings.some((one) => this.isNews(one)) && Date.now() - this.readAt > SECOND) {
+      const suspects = new Set(sightings.filter(isLost).map(urnOf));
       await this.readState();
-      sightings = await this.look();
+      const confirmed = await this.look(this.tracked.filter((one) => suspects.has(urnOf(one))));
+      sightings = [...sightings.filter((one) => !isLost(one)), ...confirmed];
     }
     for (const sighting of sightings) this.note(sighting);
     const due = sightings.filter((one) => this.isDue(one));
@@ -83,6 +88,7 @@ class Keeper {
       await this.restore(due);
       return "again";
     }
+    this.said.delete(STACK);
     const awaited = sightings.some((one) => ENDING.includes(one.state) && this.mayTry(one));
     return awaited ? "waiting" : "idle";
   }
@@ -95,10 +101,8 @@ class Keeper {
     for (const urn of this.unresolved) if (!urns.has(urn)) this.unresolved.delete(urn);
   }
 
-  private async look(): Promise<Sighting[]> {
-    const sightings = await survey(this.tracked, this.options.once ? undefined : PATIENCE);
-    this.incomplete = sightings.some(({ condition }) => condition === "unknown");
-    return sightings;
+  private look(resources: Tracked[]): Promise<Sighting[]> {
+    return survey(resources, this.options.once ? undefined : PATIENCE);
   }
 
   private mayTry(sighting: Sighting): boolean {
@@ -134,15 +138,15 @@ class Keeper {
 
   private async restore(due: Sighting[]): Promise<void> {
     const losses = due.map((one) => ({ urn: urnOf(one), uid: one.meta.seen?.uid ?? "" }));
-    if (!this.said.get("")?.startsWith("locked")) {
-      this.say("", "restoring", due.map(({ name }) => name).join(", "));
+    if (!this.said.get(STACK)?.startsWith("locked")) {
+      this.say(STACK, "restoring", due.map(({ name }) => name).join(", "));
     }
     this.readAt = -Infinity;
     const errors = await this.stack.restore(losses).catch((error: unknown) => {
       if (error instanceof StackLocked || this.options.once) throw error;
       return new Map(losses.map(({ urn }) => [urn, messageOf(error)]));
     });
-    this.said.delete("");
+    this.said.delete(STACK);
     await this.readState();
     for (const before of due) {
       const error = errors.get(urnOf(before));
@@ -165,9 +169,9 @@ class Keeper {
   }
 
   private survive(error: unknown): "waiting" {
-    if (error instanceof StackLocked) this.say("", "locked", `${error.message} Waiting for it.`);
+    if (error instanceof StackLocked) this.say(STACK, "locked", `${error.message} Waiting for it.`);
     else if (this.options.once) throw error;
-    else if (!this.options.signal.aborted) this.say("", "error", messageOf(error));
+    else if (!this.options.signal.aborted) this.say(STACK, "error", messageOf(error));
     return "waiting";
   }
 

@@ -23,7 +23,7 @@ class Component extends pulumi.ComponentResource {
 class Provider extends pulumi.ProviderResource {}
 class Custom extends pulumi.CustomResource {}
 
-/** Declares the lost resources and all that they rest on. Returns the stack's outputs, unchanged. */
+/** Declares the lost resources and all that is tied to them. Returns the stack's outputs, unchanged. */
 export function replay(resources: StoredResource[], losses: Loss[]): Values {
   const byUrn = new Map(resources.filter((one) => !one.delete).map((one) => [one.urn, one]));
   const root = resources.find(({ type }) => type === "pulumi:pulumi:Stack");
@@ -77,6 +77,11 @@ export function replay(resources: StoredResource[], losses: Loss[]): Values {
     });
   }
 
-  resourcesAt(losses.map(({ urn }) => urn));
+  // The engine would want to delete a target's dependents if they were left out. State lists them later.
+  const affected = new Set(losses.map(({ urn }) => urn));
+  for (const { urn, parent = "", deletedWith = "", dependencies = [] } of byUrn.values()) {
+    if ([parent, deletedWith, ...dependencies].some((one) => affected.has(one))) affected.add(urn);
+  }
+  resourcesAt([...affected]);
   return asSent(root?.outputs);
 }

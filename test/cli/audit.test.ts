@@ -80,6 +80,13 @@ describe("audit", () => {
     assert.deepEqual(await names(), { code: 0, deadRequests: ["old"], blocked: ["a"] });
   });
 
+  it("does not take a namesake made by hand for the declared node", async () => {
+    await world.engine.up({ a: vm("a") });
+    world.emulator.remove("a");
+    await handMadeNode(world.emulator, "a");
+    assert.deepEqual(await names(), { code: 2, missing: ["a"], unmanaged: ["a"] });
+  });
+
   it("counts what was never created as missing", async () => {
     world.engine.program = { a: vm("a") };
     assert.deepEqual(await names(), { code: 2, missing: ["a"] });
