@@ -51,7 +51,7 @@ describe("a program", () => {
       {},
       { providers: [new Provider("eu")] },
     );
-    await knownValue(new tpu.Fleet("f", { size: 1, node: V5E }, { parent }).members);
+    await knownValue(new tpu.Fleet("f", { size: 2, node: V5E }, { parent }).members);
     assert.equal(registered["f-0"]!.inputs.__meta.stack, "eu-id");
     assert.equal(registered["f-0"]!.inputs.waitUntil, "SUBMITTED");
   });
@@ -120,7 +120,7 @@ describe("fromConfig", () => {
     }
   });
 
-  it("keeps every free-text value of a section with a secret in it secret", async () => {
+  it("keeps all free text secret in a section with a secret, when the stack file cannot tell which", async () => {
     await program({ tpuVms: { a: { ...V5E, name: "a", metadata: { name: "x" }, tags: ["t"] } } }, [
       "accelerators:tpuVms",
     ]);
@@ -166,7 +166,7 @@ describe("TPU look-ups", () => {
       body: { acceleratorTypes: [{ type: "v2-8" }], unreachable: [ZONE] },
     });
     await assert.rejects(
-      tpu.getAcceleratorTypes(),
+      tpu.getAcceleratorTypes({ project: "another" }),
       /could not reach us-central1-a, so its answer is incomplete/,
     );
   });

@@ -57,7 +57,14 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
     diff: (id, olds, news) =>
       step(`compare ${the(id)}`, news, async (run) => {
         const { replaces, work, bookkeeping } = diff(kind, olds, news);
-        Claims.of(run).hold(keyOf(split<InputMeta>(news).meta.urn), id);
+        const { urn } = split<InputMeta>(news).meta;
+        Claims.of(run).hold(keyOf(urn), id);
+        // No input has changed, so the engine has no reason of its own to show.
+        if (kind.isDead?.(olds)) {
+          run.once(`dead ${urn}`, () =>
+            run.log("info", `It is ${olds.state}, so \`up\` replaces it.`, urn),
+          );
+        }
         return {
           changes: replaces.length > 0 || work || bookkeeping,
           replaces,

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { isDeepStrictEqual } from "node:util";
 import { type Emulator, startEmulator } from "../../emulator";
 import { V3, V5E } from "../support/declare";
 import { writes } from "../support/emulator";
@@ -90,21 +89,15 @@ describe("the real engine, from stack config", function () {
     );
   });
 
-  it("shows drift and nothing else (case 23), and one up --refresh mends it (case 5)", async () => {
+  it("shows drift and nothing else after a refresh (case 23), and up mends it (case 5)", async () => {
     emulator.edit(named("vm").name, { labels: { team: "b" }, health: "TIMEOUT" });
     emulator.preempt(named("old").name);
     profiles().length = 0;
     const since = emulator.requests.length;
     await project.pulumi("refresh", "--yes", "--skip-preview");
-    const { stdout } = await project.start("pulumi", ["preview", "--json"]).finished;
-    const { op, oldState, newState } = JSON.parse(stdout).steps.find(({ urn }: any) =>
-      urn.endsWith("::vm"),
-    );
-    const differing = Object.keys(newState.inputs).filter(
-      (key) => !isDeepStrictEqual(newState.inputs[key], oldState.inputs[key]),
-    );
-    console.log(await project.pulumi("preview", "--diff"), differing);
-    assert.equal(op, "update");
+    const preview = await project.pulumi("preview", "--diff");
+    assert.deepEqual(preview.match(/\w+: .* => .*/g), ['team: "b" => "a"']);
+    assert.match(preview, /It is PREEMPTED, so `up` replaces it/);
     await project.up();
     assert.deepEqual(
       [named("vm").labels.team, named("old").state, profiles().length],

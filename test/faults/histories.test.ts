@@ -146,7 +146,8 @@ async function live(emulator: Emulator, history: Event[]) {
     if (name === "queued")
       return Array(v.stopped ? 2 : 1).fill(`${shape(v).acceleratorType} ${v.team} READY`);
     if (name === "node") return [`${v.small ? "2.12.0" : "2.13.0"} ${v.team} ${state}`];
-    return [`${name} ${v.team}`];
+    // A job whose delete went through in a run that then failed is never submitted again.
+    return stack.outputs(name).deleted ? [] : [`${name} ${v.team}`];
   });
   const actual = () => [
     ...ours(emulator.nodes()).map(
