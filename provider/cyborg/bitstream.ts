@@ -20,6 +20,7 @@ type Spec = SpecOf<typeof fields>;
 export type BitstreamArgs = ArgsOf<typeof fields>;
 
 export interface BitstreamState extends Spec {
+  /** The name of the deployable that was programmed. */
   deployableName: string;
   /** The deployable's resource provider. A binding that takes it from here waits for the programming. */
   rpUuid: string;

@@ -49,6 +49,7 @@ export interface DeviceProfileState extends Spec {
   name: string;
   /** The same as the Pulumi id. */
   uuid: string;
+  /** When the profile was made. */
   createdAt: string;
 }
 

@@ -29,6 +29,7 @@ export type DeviceStatusArgs = ArgsOf<typeof fields>;
 export interface DeviceStatusState extends Spec {
   /** Cyborg's word for it: `enabled` or `maintaining`. */
   status: string;
+  /** The compute host that has the device. */
   hostname: string;
   /** How the device was found, and how deleting this resource leaves it. */
   wasEnabled: boolean;

@@ -3,6 +3,7 @@ import { isValues, list, value } from "../core/fields";
 
 /** One entry of a TPU's `hosts` output. */
 export interface WorkerHost {
+  /** The worker's address. */
   internalIp: string;
   /** 8470 if left out. */
   port?: number;

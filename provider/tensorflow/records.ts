@@ -31,13 +31,16 @@ export interface StepLogs {
   /** By worker, in the order given. */
   records: TransferRecord[];
   /** The workers that failed. They don't fail the call, as that would lose the others' records. */
-  failures: { worker: string; message: string }[];
+  failures: {
+    /** Its `host:port`. */
+    worker: string;
+    /** What went wrong. */
+    message: string;
+  }[];
 }
 
 export const recordFields = object({
-  /** Each worker as `host:port`, or a TPU's `hosts`. */
   workers: workersField,
-  /** The steps to clear, as text or `bigint`. Every step if left out. */
   stepIds: stepIdsField,
 });
 

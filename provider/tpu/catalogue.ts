@@ -17,12 +17,19 @@ export interface AcceleratorType {
   name: string;
   /** What `acceleratorType` takes, such as `v5litepod-8`. */
   type: string;
-  acceleratorConfigs?: { type: string; topology: string }[];
+  /** The values of `acceleratorConfig` that give this type. */
+  acceleratorConfigs?: {
+    /** The generation, such as `V5P`. */
+    type: string;
+    /** The arrangement of chips, such as `2x2x4`. */
+    topology: string;
+  }[];
 }
 
 export interface SoftwareVersion {
   /** The full resource name. */
   name: string;
+  /** What `runtimeVersion` or `tensorflowVersion` takes. */
   version: string;
 }
 

@@ -13,9 +13,13 @@ export interface FleetArgs extends QueuedResourceArgs {
 }
 
 export interface FleetMember {
+  /** The queued resource's short name. */
   name: string;
+  /** The zone that took it. */
   zone: string;
+  /** Such as `WAITING_FOR_RESOURCES` or `ACTIVE`. */
   state: string;
+  /** Its workers, once it has any. */
   hosts: Host[];
 }
 

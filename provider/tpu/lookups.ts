@@ -42,6 +42,7 @@ export interface Location {
   name: string;
   /** The zone, such as `us-central1-b`. */
   locationId: string;
+  /** The location's name for people. */
   displayName?: string;
 }
 

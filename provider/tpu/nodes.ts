@@ -17,21 +17,34 @@ import { follow, watch } from "./waiting";
 export interface Host {
   /** The worker's number within its slice, from 0. */
   worker: number;
+  /** Its address within the network. */
   internalIp: string;
+  /** Its public address, if it has one. */
   externalIp?: string;
+  /** The port of its TPU service. */
   port?: number;
 }
 
 export interface NetworkEndpoint {
+  /** The worker's address within the network. */
   ipAddress?: string;
+  /** The port of its TPU service. */
   port?: number;
-  accessConfig?: { externalIp?: string };
+  /** How it is reached from outside. */
+  accessConfig?: {
+    /** Its public address, if it has one. */
+    externalIp?: string;
+  };
 }
 
 export interface Symptom {
+  /** Such as `OUT_OF_MEMORY`. */
   symptomType?: string;
+  /** The service's description. */
   details?: string;
+  /** The worker that it was seen on. */
   workerId?: string;
+  /** When it was seen. */
   createTime?: string;
 }
 

@@ -21,6 +21,7 @@ export interface Slice {
   name: string;
   /** The node's state. Absent until the node exists. */
   state?: string;
+  /** The slice's workers, once the node exists. */
   hosts: Host[];
 }
 
@@ -30,7 +31,12 @@ export interface RequestStatus {
   /** Who caused the state: `USER`, or `SERVICE` as in a preemption. */
   stateInitiator?: string;
   /** The cause, if the request has failed. */
-  error?: { code?: number; message?: string };
+  error?: {
+    /** A `google.rpc.Code`, such as 8 for no capacity. */
+    code?: number;
+    /** The service's reason. */
+    message?: string;
+  };
   /** Each slice's name, state and hosts. */
   slices: Slice[];
   /** The workers of all slices, in order. */

@@ -31,11 +31,17 @@ type VmSpec = SpecOf<typeof fields>;
 export type VmArgs = ArgsOf<typeof fields>;
 
 export interface UpcomingMaintenance {
+  /** Whether it is `SCHEDULED` or `UNSCHEDULED`. */
   type?: string;
+  /** Whether it is `PENDING` or `ONGOING`. */
   maintenanceStatus?: string;
+  /** Whether you may start it yourself. */
   canReschedule?: boolean;
+  /** When its window opens. */
   windowStartTime?: string;
+  /** When its window closes. */
   windowEndTime?: string;
+  /** The latest that its window can open. */
   latestWindowStartTime?: string;
 }
 

@@ -18,7 +18,12 @@ export interface JobStatus {
   /** The service's own id. */
   uid: string;
   /** Why the job failed or was cancelled. */
-  error?: { code?: number; message?: string };
+  error?: {
+    /** A `google.rpc.Code`, such as 8 for no capacity. */
+    code?: number;
+    /** The service's reason. */
+    message?: string;
+  };
   /** When the job was submitted. */
   createTime: string;
   /** When the job first ran. */
