@@ -1,18 +1,25 @@
 import * as pulumi from "@pulumi/pulumi";
 import { messageOf } from "../core/errors";
-import { type ArgsOf, object } from "../core/fields";
-import { stepIdsField, workersField } from "./fields";
+import { object } from "../core/fields";
+import { type StepId, stepIdsField, type WorkerHost, workersField } from "./fields";
 import { checked, recordFields, type StepLogs, takeRecords } from "./records";
 
-const fetchFields = object({
-  /** Each worker as `host:port`, or a TPU's `hosts`. A record is kept by the receiver. */
-  workers: workersField,
-  /** The steps to fetch, as text or `bigint`. */
-  stepIds: stepIdsField.required(),
-});
+const fetchFields = object({ workers: workersField, stepIds: stepIdsField.required() });
 
-export type FetchStepLogsArgs = pulumi.Unwrap<ArgsOf<typeof fetchFields>>;
-export type ClearLogsArgs = pulumi.Unwrap<ArgsOf<typeof recordFields>>;
+// Written out, since Pulumi's `Unwrap` would drop `bigint` from the fields' own types.
+export interface FetchStepLogsArgs {
+  /** Each worker as `host:port`, or a TPU's `hosts`. A record is kept by the receiver. */
+  workers: (string | WorkerHost)[];
+  /** The steps to fetch, as text or `bigint`. */
+  stepIds: StepId[];
+}
+
+export interface ClearLogsArgs {
+  /** Each worker as `host:port`, or a TPU's `hosts`. */
+  workers: (string | WorkerHost)[];
+  /** The steps to clear, as text or `bigint`. Every step if left out. */
+  stepIds?: StepId[];
+}
 
 /**
  * Takes the records of some steps, which the workers then forget. It fails only if every worker
