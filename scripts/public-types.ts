@@ -1,0 +1,113 @@
+/** Reads the package's public types, and their JSDoc, with the compiler. */
+import { join } from "node:path";
+import ts from "typescript";
+import { ROOT } from "./tools";
+
+/** An argument or an output. The `parts` of a list or a map are those of its entries. */
+export interface Property {
+  name: string;
+  type: string;
+  optional: boolean;
+  doc: string;
+  parts: Property[];
+}
+
+/** A resource or a function in one of the package's namespaces. */
+export interface Export {
+  module: string;
+  name: string;
+  isResource: boolean;
+  doc: string;
+  args: Property[];
+  result: Pick<Property, "type" | "parts">;
+}
+
+const OTHER_LIBRARY = /\/node_modules\/(?!zod\/|@pulumi\/pulumi\/(?!proto\/))/;
+
+const isPromise = (type: ts.Type): boolean => type.getSymbol()?.name === "Promise";
+
+export function readExports(): Export[] {
+  const entry = join(ROOT, "provider", "index.ts");
+  const { config } = ts.readConfigFile(join(ROOT, "tsconfig.json"), ts.sys.readFile);
+  const { options } = ts.convertCompilerOptionsFromJson(config.compilerOptions, ROOT);
+  const host = ts.createCompilerHost(options);
+  // No public type comes from the other libraries, and reading them would double the time.
+  host.fileExists = (path) => !OTHER_LIBRARY.test(path) && ts.sys.fileExists(path);
+  const program = ts.createProgram([entry], { ...options, types: [] }, host);
+  const checker = program.getTypeChecker();
+
+  const isOurs = ({ declarations = [] }: ts.Symbol): boolean =>
+    !declarations.some((node) => program.isSourceFileFromExternalLibrary(node.getSourceFile()));
+
+  function docOf(symbol: ts.Symbol): string {
+    // The comment on `const [getThing, getThingOutput]` belongs to the whole declaration.
+    const node = symbol.valueDeclaration;
+    const shared = node && ts.isBindingElement(node) ? node.parent.parent : undefined;
+    const text = shared
+      ? ts.getTextOfJSDocComment(ts.getJSDocCommentsAndTags(shared)[0]?.comment)
+      : ts.displayPartsToString(symbol.getDocumentationComment(checker));
+    return (text ?? "").replace(/\s+/g, " ");
+  }
+
+  /** The alternatives that a type allows, with each `Output` and `Promise` as what it holds. */
+  function alternatives(type: ts.Type): ts.Type[] {
+    if (type.isUnion()) return [...new Set(type.types.flatMap(alternatives))];
+    if (type.flags & (ts.TypeFlags.Undefined | ts.TypeFlags.Void)) return [];
+    if (isPromise(type)) return alternatives(checker.getAwaitedType(type)!);
+    // A required argument is two `Input`s intersected, which also gives the likes of `true & Promise`.
+    if (type.isIntersection() && type.types.some(isPromise)) return [];
+    if (!type.getProperty("apply")) return [type];
+    const [get] = checker.getTypeOfSymbol(type.getProperty("get")!).getCallSignatures();
+    return alternatives(get!.getReturnType());
+  }
+
+  function describeOne(type: ts.Type, isTop = false): Export["result"] {
+    if (type.flags & ts.TypeFlags.BooleanLike) return { type: "boolean", parts: [] };
+    if (!(type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) {
+      return { type: checker.typeToString(type), parts: [] };
+    }
+    const entries = type.getStringIndexType() ?? type.getNumberIndexType();
+    if (type.isClass() && !isTop) return { type: type.symbol.name, parts: [] };
+    if (!entries) return { type: "object", parts: type.getProperties().filter(isOurs).map(read) };
+    const { type: inner, parts } = describe(entries);
+    if (type.getStringIndexType()) return { type: `Record<string, ${inner}>`, parts };
+    return { type: inner.includes(" | ") ? `(${inner})[]` : `${inner}[]`, parts };
+  }
+
+  function describe(type: ts.Type): Export["result"] {
+    const all = alternatives(type).map((one) => describeOne(one));
+    return {
+      type: [...new Set(all.map((one) => one.type))].sort().join(" | ") || "void",
+      parts: all.find(({ parts }) => parts.length > 0)?.parts ?? [],
+    };
+  }
+
+  function read(symbol: ts.Symbol): Property {
+    const type = checker.getTypeOfSymbol(symbol);
+    const optional = Boolean(symbol.flags & ts.SymbolFlags.Optional);
+    return { name: symbol.name, optional, doc: docOf(symbol), ...describe(type) };
+  }
+
+  const exportsOf = (module: ts.Symbol): [string, ts.Symbol][] =>
+    checker
+      .getExportsOfModule(module)
+      .map((one) => [
+        one.name,
+        one.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(one) : one,
+      ]);
+
+  return exportsOf(checker.getSymbolAtLocation(program.getSourceFile(entry)!)!)
+    .filter(([, symbol]) => symbol.flags & ts.SymbolFlags.ValueModule)
+    .flatMap(([module, namespace]) =>
+      exportsOf(namespace).flatMap(([name, symbol]): Export[] => {
+        const type = checker.getTypeOfSymbol(symbol);
+        const [construct] = type.getConstructSignatures();
+        const signature = construct ?? type.getCallSignatures()[0];
+        if (!signature) return [];
+        const args = describe(signature.getTypeParameterAtPosition(construct ? 1 : 0)).parts;
+        const returned = signature.getReturnType();
+        const result = construct ? describeOne(returned, true) : describe(returned);
+        return [{ module, name, isResource: Boolean(construct), doc: docOf(symbol), args, result }];
+      }),
+    );
+}

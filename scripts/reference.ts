@@ -1,0 +1,210 @@
+/** Writes docs/reference from the code: `npx ts-node scripts/reference.ts`. */
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { format } from "prettier";
+import { partsOf } from "../provider/core/compare";
+import { type Effect, type Field, object } from "../provider/core/fields";
+import type { Kind } from "../provider/core/kind";
+import { HOUR, MINUTE } from "../provider/core/run";
+import { cyborgKinds } from "../provider/cyborg/kinds";
+import { tensorflowKinds } from "../provider/tensorflow/kinds";
+import { tpuKinds } from "../provider/tpu/kinds";
+import { queuedResourceKind } from "../provider/tpu/queued-resource";
+import { vertexKinds } from "../provider/vertex/kinds";
+import { type Export, type Property, readExports } from "./public-types";
+import { ROOT } from "./tools";
+
+export const FOLDER = join(ROOT, "docs", "reference");
+
+const NOTICE = "<!-- Written by `npx ts-node scripts/reference.ts`. Edit the code's JSDoc. -->";
+const LEGEND = `Each page lists a resource's arguments, outputs and default timeouts. Any argument but a fleet's \`size\` may be a Pulumi \`Input\`. A nested argument is required only if the one that holds it is given.
+
+| A change | Means |
+| --- | --- |
+| updates | The object stays, and is changed in place |
+| replaces | The object is deleted, then made again. A job runs again |
+| does nothing | The argument only steers the provider |
+| by field | See the rows below it |
+| if given | Taking the argument out of a program changes nothing |`;
+const EFFECTS = { update: "updates", replace: "replaces", none: "does nothing" };
+
+/** A fleet is a component with no kind of its own: it hands its arguments to queued resources. */
+const memberFields = queuedResourceKind.fields.traits.children ?? {};
+const fleetKind: Kind = {
+  ...queuedResourceKind,
+  type: "tpu:Fleet",
+  fields: object({
+    size: object({}).updatable(),
+    ...memberFields,
+    waitUntil: memberFields.waitUntil!.default("SUBMITTED"),
+  }),
+  outputs: ["requests", "members"],
+};
+const KINDS = [...tpuKinds, fleetKind, ...vertexKinds, ...cyborgKinds, ...tensorflowKinds];
+
+const code = (text: unknown): string => `\`${text}\``;
+const titleOf = ({ module, name }: Export): string => `${module}.${name}`;
+
+function table(header: string[], rows: string[][]): string {
+  const line = (cells: string[]): string =>
+    `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  return [header, header.map(() => "---"), ...rows].map(line).join("\n");
+}
+
+/** Each property and all that it holds, named by its path. */
+function flatten(properties: Property[], prefix = ""): Property[] {
+  return properties.flatMap((property) => {
+    const name = prefix + property.name;
+    const inner = flatten(property.parts, `${name}${property.type.endsWith("[]") ? "[]" : ""}.`);
+    return [{ ...property, name }, ...inner];
+  });
+}
+
+/** The cells "Default" and "A change" for each path. As in a diff, a list takes its own effect. */
+function behaviours(
+  field: Field,
+  inherited: Effect,
+  path = "",
+  whole = false,
+): [string, string[]][] {
+  const { effect: own = inherited, children, item, fallback, absent, whenOmitted } = field.traits;
+  const effect = whole ? inherited : own;
+  const prefix = path && `${path}${item ? "[]" : ""}.`;
+  const inner = Object.entries(children ?? item?.traits.children ?? {}).flatMap(([key, child]) =>
+    behaviours(child, effect, prefix + key, whole || !partsOf(field)),
+  );
+  const mixed = inner.some(([, [, change]]) => !change?.startsWith(EFFECTS[effect]));
+  const change = mixed
+    ? "by field"
+    : EFFECTS[effect] + (whenOmitted === "keep" ? ", if given" : "");
+  const usual = fallback ?? absent;
+  return [[path, [usual === undefined ? "" : code(usual), change]], ...inner];
+}
+
+function argumentTable(args: Property[], fields?: Field): string {
+  const known = new Map(fields && behaviours(fields, "replace"));
+  // A worker's `internalIp` is part of a single value, and has no field of its own.
+  const fieldOf = (path: string): string => (known.has(path) ? path : path.replace(/\[\].*/, ""));
+  // The compiler lists spread fields last, so the declaration gives the order.
+  const place = ({ name }: Property): number => [...known.keys()].indexOf(fieldOf(name));
+  const rows = flatten(args)
+    .sort((a, b) => place(a) - place(b))
+    .map(({ name, type, optional, doc }) => {
+      const [usual = "", ...change] = known.get(fieldOf(name)) ?? [];
+      return [code(name), code(type), optional ? usual : "required", ...change, doc];
+    });
+  return table(["Argument", "Type", "Default", ...(fields ? ["A change"] : []), "Meaning"], rows);
+}
+
+function outputTable(outputs: Property[]): string {
+  const rows = flatten(outputs).map(({ name, type, doc }) => [code(name), code(type), doc]);
+  return table(["Output", "Type", "Meaning"], rows);
+}
+
+function ownOutputs({ args, result }: Export): Property[] {
+  return result.parts.filter(({ name }) => !args.some((arg) => arg.name === name));
+}
+
+function resourcePage(resource: Export): string[] {
+  const kind = KINDS.find(({ type }) => type === `${resource.module}:${resource.name}`);
+  if (!kind) throw new Error(`${titleOf(resource)} has no kind. Add its module to KINDS.`);
+  const outputs = ownOutputs(resource);
+  if (
+    outputs
+      .map(({ name }) => name)
+      .sort()
+      .join() !== [...kind.outputs].sort().join()
+  ) {
+    throw new Error(`${titleOf(resource)}: its type and its kind list different outputs.`);
+  }
+  const timeouts = Object.entries(kind.timeouts).map(([action, ms]) => [
+    action,
+    ms % HOUR === 0 ? `${ms / HOUR}h` : `${ms / MINUTE}m`,
+  ]);
+  return [
+    `# ${titleOf(resource)}`,
+    resource.doc,
+    `Type token: ${code(`pulumi-nodejs:dynamic/${kind.type}`)}. [How to read this page](README.md).`,
+    "## Arguments",
+    argumentTable(resource.args, kind.fields),
+    "## Outputs",
+    ...(kind === fleetKind ? [] : ["Every argument is an output too."]),
+    outputTable(outputs),
+    "## Timeouts",
+    "The `customTimeouts` option changes them.",
+    table(["Action", "Default"], timeouts),
+  ];
+}
+
+/** The resource that a function such as `getVm` returns the outputs of. */
+function resourceBehind({ module, name, result }: Export, all: Export[]): Export | undefined {
+  const hasId = result.parts.some((part) => part.name === "id");
+  return all.find((one) => hasId && one.module === module && `get${one.name}` === name);
+}
+
+function functionSection(lookup: Export, all: Export[]): string[] {
+  const { doc, args, result } = lookup;
+  const resource = resourceBehind(lookup, all);
+  const returned = resource
+    ? [`Returns \`id\` and the outputs of ${linkTo(resource)} that the service holds.`]
+    : [`Returns ${code(result.type)}.`, result.parts.length > 0 ? outputTable(result.parts) : ""];
+  return [`## ${titleOf(lookup)}`, doc, argumentTable(args), ...returned];
+}
+
+const linkTo = (resource: Export): string => `[${titleOf(resource)}](${titleOf(resource)}.md)`;
+
+/** `getThingOutput` shares the entry of `getThing`. */
+const listed = (all: Export[]): Export[] => all.filter(({ name }) => !name.endsWith("Output"));
+
+/** Whatever the pages would show without a description. */
+export function undocumented(all: Export[]): string[] {
+  return listed(all).flatMap((one) => {
+    const outputs = resourceBehind(one, all)
+      ? []
+      : one.isResource
+        ? ownOutputs(one)
+        : one.result.parts;
+    const properties = flatten([...one.args, ...outputs], `${titleOf(one)} `);
+    return [{ ...one, name: titleOf(one) }, ...properties]
+      .filter(({ doc }) => !doc)
+      .map(({ name }) => name);
+  });
+}
+
+/** Each page's text, by its file name. */
+export async function referencePages(all: Export[]): Promise<Record<string, string>> {
+  const resources = all.filter(({ isResource }) => isResource);
+  const functions = listed(all).filter(({ isResource }) => !isResource);
+  const pages: Record<string, string[]> = {
+    README: [
+      "# Reference",
+      table(
+        ["Page", "About"],
+        [
+          ...resources.map((resource) => [linkTo(resource), resource.doc]),
+          ["[Look-ups](look-ups.md)", "Functions that read what exists."],
+        ],
+      ),
+      LEGEND,
+    ],
+    "look-ups": [
+      "# Look-ups",
+      "Each returns a promise. Each `getThing(args, opts)` has a twin, `getThingOutput`, which takes inputs and returns an output.",
+      ...functions.flatMap((lookup) => functionSection(lookup, all)),
+    ],
+    ...Object.fromEntries(resources.map((one) => [titleOf(one), resourcePage(one)])),
+  };
+  const formatted = Object.entries(pages).map(async ([name, blocks]) => [
+    `${name}.md`,
+    await format([NOTICE, ...blocks].join("\n\n"), { parser: "markdown" }),
+  ]);
+  return Object.fromEntries(await Promise.all(formatted));
+}
+
+if (require.main === module) {
+  void referencePages(readExports()).then((pages) => {
+    rmSync(FOLDER, { recursive: true, force: true });
+    mkdirSync(FOLDER);
+    for (const [name, text] of Object.entries(pages)) writeFileSync(join(FOLDER, name), text);
+  });
+}
