@@ -42,7 +42,9 @@ function v1View(node: TpuNode): NodeView {
 }
 
 export function viewNode(stored: TpuNode, version: Version): NodeView {
-  const node = stored.state === "CREATING" ? omit(stored, ["networkEndpoints"]) : stored;
+  const made = stored.state === "CREATING" ? omit(stored, ["networkEndpoints"]) : stored;
+  // Only v2 defines the constant V2, so the other versions cannot say that it made a node.
+  const node = version !== "v2" && made.apiVersion === "V2" ? omit(made, ["apiVersion"]) : made;
   if (version === "v1") return v1View(node);
   const { network, tensorflowVersion, useServiceNetworking, ...vm } = node;
   vm.runtimeVersion ??= tensorflowVersion;
