@@ -1,0 +1,175 @@
+import assert from "node:assert/strict";
+import * as pulumi from "@pulumi/pulumi";
+import { type Emulator, startEmulator } from "../../emulator";
+import { tpu } from "../../provider";
+import { job, OTHER_ZONE, PARENT, request, vm } from "../support/declare";
+import { codeIn, documentedRows } from "../support/docs";
+import { PROJECT, TestStack, ZONE } from "../support/stack";
+import { Definitions, type Exchange } from "./definitions";
+import { changes, everything } from "./definitions/programs";
+
+const RESOURCES = [
+  ["tpu.v1", "Node"],
+  ["tpu.v2", "Node"],
+  ["tpu.v2", "QueuedResource"],
+  ["tpu.v2alpha1", "QueuedResource"],
+  ["aiplatform.v1", "GoogleCloudAiplatformV1CustomJob"],
+] as const;
+
+async function wholeLives(emulator: Emulator) {
+  const stack = TestStack.on(emulator);
+  await stack.up(everything());
+  await stack.up({ ...stack.program, ...changes() });
+  const { vm, legacy } = everything("RUNNING");
+  await stack.up({ ...stack.program, vm: vm!, legacy: legacy! });
+  await stack.assertConverged();
+
+  const settings = {
+    project: PROJECT,
+    zone: ZONE,
+    tpuEndpoint: emulator.url,
+    accessToken: emulator.token,
+  };
+  const config = Object.entries(settings).map(([key, value]) => [`accelerators:${key}`, value]);
+  pulumi.runtime.setAllConfig(Object.fromEntries(config));
+  await Promise.all([
+    tpu.getLocations(),
+    tpu.getVm({ name: "vm" }),
+    tpu.getNode({ name: "legacy", zone: "us-central1-b" }),
+    tpu.getQueuedResource({ name: stack.outputs("placed").name }),
+  ]).finally(() => pulumi.runtime.setAllConfig({}));
+  await stack.destroy();
+}
+
+/** Failures and dead objects have replies of their own shapes. */
+async function setbacks(emulator: Emulator) {
+  const stack = TestStack.on(emulator);
+  const waiting = { waitUntil: "SUBMITTED", zone: "us-west4-a" };
+  emulator.setCapacity(waiting.zone, 0);
+  await stack.up({
+    spot: vm({ schedulingConfig: { spot: true } }),
+    granted: request({ spot: true }),
+    doomed: request(waiting),
+    job: job(),
+  });
+  emulator.preempt(stack.id("spot"));
+  emulator.preempt(stack.id("granted"));
+  emulator.failQueued(stack.id("doomed"));
+  emulator.finishJob(stack.id("job"), "JOB_STATE_FAILED");
+  emulator.setUnreachable(["us-west1-c"]);
+  await stack.refresh();
+  await stack.destroy();
+
+  emulator.setQuota(ZONE, 0);
+  emulator.setCapacity(OTHER_ZONE, 0);
+  emulator.fault({ kind: "status", status: 503, method: "POST" });
+  await assert.rejects(stack.up({ vm: vm({ zones: [ZONE, OTHER_ZONE] }) }), /capacity/);
+  await stack.destroy();
+}
+
+describe("Google's published definitions", function () {
+  this.timeout(15 * 60_000);
+  let definitions: Definitions;
+  let exchanges: Exchange[];
+  let problems: string[];
+  let called: string[];
+  let sent: Set<string>;
+
+  before(async () => {
+    definitions = new Definitions();
+    const emulator = await startEmulator({ operationMs: 10, pageSize: 7 });
+    try {
+      emulator.setJobMs();
+      await wholeLives(emulator);
+      await setbacks(emulator);
+    } finally {
+      await emulator.close();
+    }
+    exchanges = emulator.requests.filter(({ status }) => status !== 0);
+    problems = exchanges.flatMap((exchange) => definitions.problems(exchange));
+    [called, sent] = [[...definitions.called], new Set(definitions.sent)];
+  });
+
+  it("describe every request that the provider sends, and every reply", () => {
+    assert.deepEqual([...new Set(problems)], []);
+  });
+
+  it("were met for every method that the provider uses, and for failures", () => {
+    const methods = (api: string, ...names: string[]) =>
+      names.flatMap((name) => name.split(" ")).map((name) => `${api} projects.locations.${name}`);
+    const of = (collection: string, more = "") =>
+      `create get list delete ${more}`.trim().replace(/\w+/g, `${collection}.$&`);
+    const catalogue = "operations.get acceleratortypes.list";
+    const expected = [
+      ...methods("tpu.v1", of("nodes", "reimage stop start"), catalogue, "tensorflowversions.list"),
+      ...methods(
+        "tpu.v2",
+        of("nodes", "patch stop start"),
+        of("queuedresources"),
+        catalogue,
+        "runtimeversions.list list",
+      ),
+      ...methods("tpu.v2alpha1", of("queuedresources")),
+      ...methods("aiplatform.v1", of("customjobs", "cancel")),
+    ];
+    assert.deepEqual(
+      expected.filter((method) => !called.includes(method)),
+      [],
+    );
+    const statuses = new Set(exchanges.map(({ status }) => status));
+    assert.deepEqual(
+      [404, 429, 503].filter((status) => !statuses.has(status)),
+      [],
+    );
+  });
+
+  it("have no writable field that we neither send nor list as left out, with a reason", () => {
+    const writable = new Set(
+      RESOURCES.flatMap(([api, message]) => definitions.writable(api, message)),
+    );
+    const listed = documentedRows("gcloud.md", "Fields left out").flatMap(
+      ([apis, fields, reason]) => {
+        assert.ok(reason, `${fields} has no reason.`);
+        return codeIn(apis).flatMap((api) => codeIn(fields).map((field) => `${api} ${field}`));
+      },
+    );
+    assert.deepEqual([...writable].filter((field) => !sent.has(field)).sort(), listed.sort());
+  });
+
+  const post = (path: string, body: object) => ({ method: "POST", path, body });
+  const node = (body: object) => post(`/v2/${PARENT}/nodes`, body);
+  const queued = (body: object) => post(`/v2/${PARENT}/queuedResources`, body);
+  const result = { "@type": "type.googleapis.com/google.cloud.tpu.v2.Node", state: "AWAKE" };
+  const detail = { "@type": "type.googleapis.com/google.rpc.ErrorInfo", cause: "x" };
+  const pools = (pool: object) => ({ jobSpec: { workerPoolSpecs: [pool] } });
+  const jobs = `/v1/projects/${PROJECT}/locations/us-central1/customJobs`;
+
+  for (const [expected, sample] of Object.entries<Partial<Exchange>>({
+    "no such method": post(`/v2/${PARENT}/nodes/a:reimage`, {}),
+    "requestId: no such parameter": post(`/v2/${PARENT}/nodes?requestId=1`, {}),
+    "state is not a writable field": {
+      method: "PATCH",
+      path: `/v2/${PARENT}/nodes/a?updateMask=state`,
+    },
+    "request.tensorflowVersion: no such field": node({ tensorflowVersion: "2.12.0" }),
+    "request.labels: not a string": node({ labels: { a: 1 } }),
+    "request.tags: not a list": node({ tags: "a" }),
+    '"RW" is not a valid DiskMode': node({ dataDisks: [{ mode: "RW" }] }),
+    "spot and guaranteed exclude each other": queued({ spot: {}, guaranteed: {} }),
+    '"6h" is not a valid': queued({ queueingPolicy: { validUntilDuration: "6h" } }),
+    '"two" is not a valid int64': post(jobs, pools({ replicaCount: "two" })),
+    "reply.finished: no such field": { ...node({}), reply: { finished: true } },
+    '"AWAKE" is not a valid State': { ...node({}), reply: { response: result } },
+    "details.cause: no such field": {
+      ...node({}),
+      status: 403,
+      reply: { error: { code: 403, message: "", status: "PERMISSION_DENIED", details: [detail] } },
+    },
+  })) {
+    it(`reject a sample: ${expected}`, () => {
+      const found = definitions.problems({ status: 200, reply: {}, ...sample } as Exchange);
+      assert.equal(found.length, 1, found.join("\n"));
+      assert.ok(found[0]!.includes(expected), found[0]);
+    });
+  }
+});

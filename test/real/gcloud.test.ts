@@ -1,0 +1,168 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { parse } from "yaml";
+import { type Emulator, startEmulator } from "../../emulator";
+import { type Deny, gcloudEnv, gcloudProgram, startDeny } from "../../scripts/peers";
+import { pulumiFolder, ROOT } from "../../scripts/tools";
+import { PARENT, POOL, V5E } from "../support/declare";
+import { until, writes } from "../support/emulator";
+import { ENGINE_TIMEOUT, Project } from "../support/engine";
+import { emulatorSettings, PROJECT, ZONE } from "../support/stack";
+import { Definitions } from "./definitions";
+import { googlePackages } from "./definitions/packages";
+import { describeIsolated } from "./namespace";
+
+const prepare = () => Promise.all([gcloudProgram(), googlePackages(), pulumiFolder()]);
+const TYPE = `--accelerator-type=${V5E.acceleratorType}`;
+const shortNames = (objects: { name: string }[]) =>
+  objects.map(({ name }) => name.split("/").at(-1)).sort();
+
+describeIsolated("gcloud, on the emulator", { file: __filename, prepare }, function () {
+  this.timeout(ENGINE_TIMEOUT);
+  let home: string;
+  let deny: Deny;
+  let emulator: Emulator;
+  let definitions: Definitions;
+  let project: Project | undefined;
+
+  before(async () => {
+    home = mkdtempSync(join(tmpdir(), "accelerators-gcloud-"));
+    deny = await startDeny();
+    emulator = await startEmulator({ operationMs: 10, pageSize: 2 });
+    definitions = new Definitions();
+  });
+  beforeEach(() => {
+    emulator.reset();
+    emulator.setJobMs();
+  });
+  afterEach("the traffic fits Google's definitions", () => {
+    project?.remove();
+    assert.deepEqual(
+      emulator.requests.flatMap((exchange) => definitions.problems(exchange)),
+      [],
+    );
+  });
+  after(async () => {
+    deny?.close();
+    await emulator?.close();
+    rmSync(home, { recursive: true, force: true });
+  });
+
+  async function gcloud(command: string): Promise<any> {
+    const env = gcloudEnv(home, deny, emulator, PROJECT);
+    const args = [...command.split(" "), "--format=json"];
+    const { stdout } = await promisify(execFile)(gcloudProgram(), args, { env });
+    return stdout.trim() ? JSON.parse(stdout) : undefined;
+  }
+  const vms = (command: string) => gcloud(`compute tpus tpu-vm ${command} --zone=${ZONE}`);
+  const queue = (command: string) =>
+    gcloud(`compute tpus queued-resources ${command} --zone=${ZONE}`);
+  const jobs = (command: string) => gcloud(`ai custom-jobs ${command} --region=us-central1`);
+  const allActive = () =>
+    until(() => emulator.queuedResources().every(({ state }) => state.state === "ACTIVE"));
+
+  it("creates, updates, stops, starts, lists and deletes a VM", async () => {
+    const create = `create one ${TYPE} --version=${V5E.runtimeVersion} --labels=team=a`;
+    await vms(create);
+    await assert.rejects(vms(create), /ALREADY_EXISTS/);
+    await vms("update one --update-labels=env=dev --add-tags=web --description=changed");
+    await vms("stop one");
+    const [{ state, labels, tags, description }] = await vms("list");
+    assert.deepEqual(
+      { state, labels, tags, description },
+      {
+        state: "STOPPED",
+        labels: { team: "a", env: "dev" },
+        tags: ["web"],
+        description: "changed",
+      },
+    );
+    await vms("start one");
+    assert.equal(emulator.nodes()[0]?.state, "READY");
+    await vms("delete one");
+    await assert.rejects(vms("describe one"), /NOT_FOUND/);
+  });
+
+  it("creates, lists and deletes a queued resource, and updates its node", async () => {
+    await queue(
+      `create multi --node-count=3 --node-prefix=slice --spot ${TYPE} --runtime-version=${V5E.runtimeVersion}`,
+    );
+    await allActive();
+    const [listed] = await queue("list");
+    assert.deepEqual([listed.state.state, listed.spot], ["ACTIVE", {}]);
+    assert.deepEqual(shortNames(await vms("list")), ["slice-0", "slice-1", "slice-2"]);
+    await vms("update slice-0 --update-labels=role=chief");
+    assert.equal(emulator.nodes()[0]?.labels?.role, "chief");
+    await assert.rejects(queue("delete multi"), /not supported when state is ACTIVE/);
+    await queue("delete multi --force");
+    assert.deepEqual([emulator.queuedResources(), emulator.nodes()], [[], []]);
+  });
+
+  it("creates, lists and cancels a custom job", async () => {
+    const pool =
+      "machine-type=cloud-tpu,accelerator-type=TPU_V3,accelerator-count=8,container-image-uri=trainer:1";
+    const { name } = await jobs(
+      `create --display-name=train --worker-pool-spec=${pool} --labels=env=dev`,
+    );
+    const [listed] = await jobs("list");
+    assert.deepEqual([listed.name, listed.state], [name, "JOB_STATE_RUNNING"]);
+    await jobs(`cancel ${name}`);
+    assert.equal((await jobs(`describe ${name}`)).state, "JOB_STATE_CANCELLED");
+  });
+
+  it("sees what `pulumi up` made", async () => {
+    project = await Project.create({
+      ...emulatorSettings(emulator),
+      tpuVms: { vm: { ...V5E, name: "vm", labels: { team: "a" } } },
+      queuedResources: { queued: { name: "queued", node: V5E, spot: true } },
+      customJobs: { job: { name: "job", jobSpec: { workerPoolSpecs: [POOL] } } },
+    });
+    await project.up();
+    const made = await project.resources();
+
+    const [slice, vm] = (await vms("list --sort-by=name")) as any[];
+    assert.deepEqual([vm.name, vm.state, vm.labels.team], [made.vm.id, "READY", "a"]);
+    assert.equal(vm.networkEndpoints[0].ipAddress, made.vm.outputs.hosts[0].internalIp);
+    assert.match(slice.queuedResource, /queuedResources\/queued$/);
+    const [request] = await queue("list");
+    assert.deepEqual(
+      [request.name, request.state.state, request.spot],
+      [made.queued.id, "ACTIVE", {}],
+    );
+    const [job] = await jobs("list");
+    assert.deepEqual([shortNames([job]), job.displayName], [[made.job.outputs.uid], "job"]);
+
+    await project.destroy();
+    assert.deepEqual(await vms("list"), []);
+  });
+
+  it("makes a VM and a queued resource that the adopt command takes over without a write", async () => {
+    await vms(
+      `create vm ${TYPE} --version=${V5E.runtimeVersion} --labels=team=a --metadata=mode=fast`,
+    );
+    await queue(`create queued --node-id=slice ${TYPE} --runtime-version=${V5E.runtimeVersion}`);
+    await allActive();
+    const since = emulator.requests.length;
+
+    project = await Project.create(emulatorSettings(emulator));
+    const command = [join(ROOT, "dist/cli/main.js"), "adopt", "--only=tpus"];
+    const { stdout, output, code } = await project.start(process.execPath, command).finished;
+    assert.equal(code, 0, output);
+    project.configure(parse(stdout.replaceAll("accelerators:", "")));
+    await project.up();
+    const ids = Object.values(await project.resources()).map(({ id }) => id);
+    assert.deepEqual(ids.filter((id) => id?.startsWith(PARENT)).sort(), [
+      `${PARENT}/nodes/vm`,
+      `${PARENT}/queuedResources/queued`,
+    ]);
+    assert.deepEqual(writes(emulator, since), []);
+    await project.assertConverged();
+
+    await project.destroy();
+    assert.deepEqual([emulator.nodes(), emulator.queuedResources()], [[], []]);
+  });
+});
