@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "../../scripts/tools";
+import { command, MAIN, useProject } from "../cli/engine";
+import {
+  countIn,
+  handMadeNode,
+  handMadeRequest,
+  OTHER_ZONE,
+  SLICE,
+  SPOT_SLICE,
+  touched,
+} from "../cli/fixtures";
+import { until, writes } from "../support/emulator";
+import { ENGINE_TIMEOUT, UP } from "../support/engine";
+import { ZONE } from "../support/stack";
+
+/** The shell commands under each numbered heading of the guide. */
+function guideSteps(): string[] {
+  const sections = readFileSync(join(ROOT, "docs/self-healing.md"), "utf8").split(/^## /m);
+  return sections
+    .filter((text) => /^\d/.test(text))
+    .map((text) => /```sh\n([^`]*)/.exec(text)![1]!);
+}
+
+describe("the commands, with the real engine", function () {
+  this.timeout(ENGINE_TIMEOUT);
+  const world = useProject();
+
+  it("follow the guide: 40 slices are adopted untouched, and then heal", async () => {
+    const { emulator, project } = world;
+    const own = {
+      labels: { team: "research", run: "007" },
+      metadata: { "startup-script": "echo hi\n", version: "2.10", day: "2026-01-02", on: "true" },
+    };
+    emulator.setCapacity(OTHER_ZONE, 15);
+    for (let index = 0; index < 20; index++) {
+      await handMadeNode(emulator, `vm-${index}`, { ...SPOT_SLICE, ...own });
+      const [node, fields] = [{ ...SLICE, ...own }, { spot: {} }];
+      await handMadeRequest(emulator, `pod-${index}`, { zone: OTHER_ZONE, node, fields });
+    }
+    await until(() => countIn(emulator, "ACTIVE") === 15);
+    project.configure({ project: undefined });
+    mkdirSync(join(project.dir, "node_modules/.bin"));
+    const launcher = `#!/bin/sh\nexec node "${MAIN}" "$@"\n`;
+    writeFileSync(join(project.dir, "node_modules/.bin/pulumi-accelerators"), launcher, {
+      mode: 0o755,
+    });
+    project.env.npm_config_offline = "true";
+
+    const steps = guideSteps();
+    const follow = async () => {
+      const { code, output } = await project.start("sh", ["-ec", steps.shift()!]).finished;
+      assert.equal(code, 0, output);
+      return output;
+    };
+    const mark = emulator.requests.length;
+    await follow();
+    assert.equal((await follow()).match(/ (READY|ACTIVE|WAITING_FOR_RESOURCES)$/gm)?.length, 40);
+    await follow();
+    await follow();
+    assert.equal((await follow()).match(/v5litepod-8 +spot/g)?.length, 40);
+    assert.equal(readFileSync(join(project.dir, "tpus.ssh"), "utf8").match(/^Host /gm)?.length, 35);
+    assert.deepEqual(writes(emulator, mark), []);
+
+    for (const name of ["vm-3", "pod-4"]) emulator.preempt(name);
+    await follow();
+    assert.deepEqual(steps, []);
+    assert.deepEqual(touched(writes(emulator, mark)), ["pod-4", "vm-3"]);
+    const healed = emulator.nodes().find(({ name }) => name.endsWith("/vm-3"))!;
+    assert.deepEqual([healed.state, healed.metadata], ["READY", own.metadata]);
+  });
+
+  it("tell missing, unmanaged and blocked members of a fleet apart", async () => {
+    const { emulator, project } = world;
+    const pod = { name: "pod", size: 8, spot: true, node: SLICE };
+    emulator.setQuota(ZONE, 8 * 8);
+    project.configure({ fleets: { pod } });
+    await project.up();
+    project.configure({ fleets: { pod: { ...pod, size: 9 } } });
+    assert.match(await project.fails(...UP), /quota/i);
+    for (const name of ["pod-2", "pod-5"]) {
+      emulator.remove(name);
+      await handMadeRequest(emulator, `${name}-again`);
+    }
+    await until(() => countIn(emulator, "ACTIVE") === 8);
+
+    const report = JSON.parse((await command(project, 2, "audit", "--json")).stdout);
+    const names = (section: string) => report[section].map(({ name }: any) => name).join();
+    assert.deepEqual(["missing", "unmanaged", "blocked", "leaked"].map(names), [
+      "pod-2,pod-5",
+      "pod-2-again,pod-5-again",
+      "pod-8",
+      "",
+    ]);
+    const { stdout } = await command(project, 0, "adopt");
+    appendFileSync(join(project.dir, "Pulumi.dev.yaml"), stdout);
+    const mark = emulator.requests.length;
+    await project.up("--target", "**-again");
+    assert.deepEqual(writes(emulator, mark), []);
+    assert.ok("pod-5-again" in (await project.resources()));
+  });
+
+  it("work on another stack without selecting it, and explain mistakes", async () => {
+    const { project } = world;
+    await project.pulumi("stack", "init", "other");
+    const { stdout } = await command(project, 0, "status", "--stack", "dev", "--json");
+    assert.deepEqual(JSON.parse(stdout), { resources: [], totals: [] });
+    assert.match(await project.pulumi("stack", "--show-name"), /^other$/m);
+    const unknown = await command(project, 1, "keep", "--stack", "typo");
+    assert.match(unknown.stderr, /^error: .*no stack named 'typo'.*\n$/);
+    const nowhere = await command(project, 1, "status", "--cwd", "..");
+    assert.match(nowhere.stderr, /^error: .*Pulumi\.yaml.*\n$/);
+  });
+});
