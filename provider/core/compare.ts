@@ -78,7 +78,8 @@ export function compare(fields: Field, spec: Values, outputs: Values, managed: M
     }
     if (declared === undefined && !strict && !managed.includes(path)) return [];
     const unknown = hasUnknown(declared);
-    if (!unknown && equivalent(field, declared, actual, outputs)) return [];
+    const uneven = (outputs.unevenFields as string[] | undefined)?.includes(path);
+    if (!unknown && !uneven && equivalent(field, declared, actual, outputs)) return [];
     const removedKeys = Object.keys(foreignKeys ? valuesOf(actual) : {}).filter(
       (key) => !Object.hasOwn(valuesOf(declared), key),
     );

@@ -49,6 +49,7 @@ export interface Kind<Spec = Values, Live = unknown> {
   /**
    * The read-only outputs, and each argument as the service has it (undefined if it has none).
    * Arguments whose key is left out cannot be read back, and are remembered as declared.
+   * `unevenFields` lists the paths that have no single value, and so match no declaration.
    */
   observe(live: Live, task: Task): Values;
   /** Whether these outputs show an object that can only be deleted. It is then replaced. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Claims } from "../core/claims";
 import { CloudError } from "../core/errors";
+import { everyOf } from "../core/every";
 import { type ArgsOf, object, type SpecOf } from "../core/fields";
 import { defineKind, type Kind } from "../core/kind";
 import { keyOf } from "../core/meta";
@@ -122,7 +123,5 @@ async function everyOne(
   addresses: string[],
   work: (address: string) => Promise<void>,
 ): Promise<void> {
-  const started = addresses.map(work);
-  await Promise.allSettled(started);
-  await Promise.all(started);
+  await everyOf(addresses.map(work));
 }

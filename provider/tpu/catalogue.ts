@@ -85,7 +85,8 @@ export async function catalogueProblems(
   }
   // What already runs stays valid when the zone stops offering it.
   const { project, adopt } = draft;
-  if (!project || adopt || isDeepStrictEqual(wanted, essentials(task.recorded))) return [];
+  const adopting = adopt && task.recorded.project === undefined;
+  if (!project || adopting || isDeepStrictEqual(wanted, essentials(task.recorded))) return [];
 
   const inZone = async (zone: string): Promise<Problem[]> => {
     const parent = locationName(project, zone);

@@ -125,7 +125,7 @@ export const [getQueuedResource, getQueuedResourceOutput] = lookup(
     existing(requestStore(run, "v2"), args, run, async (request) => {
       const live = await withNodes(request, (name) => nodeStore(run, "v2").get(name));
       return {
-        ...observeRequest(live, live.nodes[0] ? { node: live.nodes[0] } : {}, String),
+        ...observeRequest(live, {}, String),
         queueingPolicy: request.queueingPolicy,
       };
     }),

@@ -1,5 +1,8 @@
 import { CloudError } from "../core/errors";
+import type { Draft } from "../core/fields";
+import { everyOf } from "../core/every";
 import { defineKind } from "../core/kind";
+import { type Problem, when } from "../core/parse";
 import { resourceClass } from "../core/resource";
 import { HOUR } from "../core/run";
 import type { Task } from "../core/task";
@@ -7,7 +10,7 @@ import { explainStatus } from "../google/errors";
 import type { Store } from "./api";
 import { catalogueProblems } from "./catalogue";
 import { tpuGuard } from "./guard";
-import { findIn, fullNames, located, locationProblems, submit } from "./location";
+import { findIn, fullNames, located, locationProblems, submit, zonesOf } from "./location";
 import { nodeProblems } from "./node-fields";
 import { type LiveNode, nodeStore, removeNode, settleNode } from "./nodes";
 import { patchNode } from "./patch";
@@ -46,6 +49,35 @@ const withFreshNodes = (request: Request, task: Task): Promise<LiveRequest> =>
 const withListedNodes = (request: Request, task: Task): Promise<LiveRequest> =>
   withNodes(request, (name) => nodes(task).recall(name));
 
+/** The full name of the request's first node, in each of its zones. */
+function firstSliceNames(draft: Draft<RequestSpec>): string[] {
+  const { sliceCount = 1, nodeId = draft.name, nodeIdPrefix = draft.name } = draft;
+  const name = sliceCount === 1 ? nodeId : `${nodeIdPrefix}-0`;
+  return draft.project && draft.name
+    ? fullNames({ project: draft.project, zones: zonesOf(draft), name }, "nodes")
+    : [];
+}
+
+async function sliceNameProblems(draft: Draft<RequestSpec>, task: Task): Promise<Problem[]> {
+  if (task.recorded.name !== undefined) return [];
+  const found = await Promise.all(
+    firstSliceNames(draft).map((name) =>
+      nodes(task)
+        .glimpse(name)
+        .catch(() => undefined),
+    ),
+  );
+  const taken = found.find((node) => node && !node.queuedResource);
+  return when(
+    taken,
+    "name",
+    `leads to the node ${taken?.name}, which exists outside any request. Choose another name, nodeId or nodeIdPrefix.`,
+    "nodeId",
+    "nodeIdPrefix",
+    "sliceCount",
+  );
+}
+
 function endOf(request: Request | undefined, task: Task): CloudError {
   const again = "The next `pulumi up` asks again.";
   const failure = request?.state?.failedData?.error;
@@ -76,9 +108,7 @@ async function settle(
   // SUSPENDING ends as SUSPENDED or as FAILED, and only the latter gives a cause.
   const isOver = (state: string): boolean =>
     state !== "SUSPENDING" &&
-    (state === "ACTIVE" ||
-      isDeadRequest(state) ||
-      (queuedIsEnough && state !== "CREATING"));
+    (state === "ACTIVE" || isDeadRequest(state) || (queuedIsEnough && state !== "CREATING"));
   if (isOver(stateOfRequest(live.request))) {
     if (isDeadRequest(stateOfRequest(live.request))) throw endOf(live.request, task);
     return live;
@@ -127,20 +157,9 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
     ...(draft.node ? nodeProblems(draft.node, "node.") : []),
     ...requestProblems(draft, task),
     ...(await catalogueProblems(draft, "v2", task)),
+    ...(await sliceNameProblems(draft, task)),
   ],
-  targets: (spec) => [
-    ...fullNames(spec, "queuedResources"),
-    ...fullNames(
-      {
-        ...spec,
-        name:
-          (spec.sliceCount ?? 1) === 1
-            ? (spec.nodeId ?? spec.name)
-            : `${spec.nodeIdPrefix ?? spec.name}-0`,
-      },
-      "nodes",
-    ),
-  ],
+  targets: (spec) => [...fullNames(spec, "queuedResources"), ...firstSliceNames(spec)],
   async find(spec, task) {
     const found = await findIn(
       requests(task),
@@ -201,12 +220,6 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
   },
   remove,
 });
-
-/** As `Promise.all`, but a failure waits for the others, so that a retry does not race with them. */
-async function everyOf<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}
 
 /** A place in Cloud TPU's queue, and the slices that it is granted. */
 export class QueuedResource extends resourceClass<QueuedResourceArgs, QueuedResourceState>(

@@ -41,11 +41,23 @@ export interface RequestStatus {
   slices: Slice[];
   /** The workers of all slices, in order. */
   hosts: Host[];
+  /** The arguments in which the slices differ from each other. `up` evens out the declared ones. */
+  unevenFields: string[];
   /** When the request was made. */
   createTime?: string;
 }
 
-export const REQUEST_STATUS = ["state", "stateInitiator", "error", "slices", "hosts", "createTime"];
+export const REQUEST_STATUS = [
+  "state",
+  "stateInitiator",
+  "error",
+  "slices",
+  "hosts",
+  "unevenFields",
+  "createTime",
+];
+
+const WHOLE_FIELDS = ["description", "tags", "dataDisks"] as const;
 
 export function requestBody(spec: RequestSpec, meta: InputMeta): Values {
   const { sliceCount = 1, nodeIdPrefix, workloadType, reservationName } = spec;
@@ -103,7 +115,8 @@ export function observeRequest(
     ...observeLocation(request),
     ...pick(request, ["guaranteed", "reservationName", "createTime"]),
     ...(usesAlpha(declared) ? alpha : {}),
-    node: currentNode(requested.node ?? {}, nodes, declared.node ?? {}),
+    node: currentNode(requested.node ?? {}, nodes),
+    unevenFields: unevenFields(nodes, declared.node ?? {}),
     sliceCount: slices.length,
     nodeId: requested.nodeId,
     nodeIdPrefix: params && (params.nodeIdPrefix || lastSegment(request.name)),
@@ -116,38 +129,39 @@ export function observeRequest(
   };
 }
 
-/** The requested node with its changeable fields as they now are. A slice that deviates speaks for all. */
-function currentNode(
-  requested: Partial<NodeSpec>,
-  nodes: LiveNode[],
-  declared: Draft<NodeSpec>,
-): Partial<NodeSpec> {
+/** The requested node, with its changeable fields as the first slice now has them. */
+function currentNode(requested: Partial<NodeSpec>, nodes: LiveNode[]): Partial<NodeSpec> {
   const [first] = nodes;
   if (!first) return requested;
-  const deviant = (matches: (node: LiveNode) => boolean): LiveNode =>
-    nodes.find((node) => !matches(node)) ?? first;
-  const whole = <K extends "description" | "tags" | "dataDisks">(key: K): LiveNode[K] =>
-    deviant((node) => equivalent(nodeFields[key], declared[key], node[key], {}))[key];
-  const byKey = (key: "labels" | "metadata"): Labels => {
-    const keys = new Set(nodes.flatMap((node) => Object.keys(node[key] ?? {})));
-    const entries = [...keys].map((name) => [
-      name,
-      deviant((node) => node[key]?.[name] === declared[key]?.[name])[key]?.[name],
-    ]);
-    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
-  };
-  const isPublic = ({ networkConfig }: Draft<NodeSpec>): boolean =>
-    networkConfig?.enableExternalIps ?? false;
+  const onAnySlice = (key: "labels" | "metadata"): Labels =>
+    Object.assign({}, ...nodes.map((node) => node[key]).reverse());
   return {
     ...requested,
-    description: whole("description"),
-    tags: whole("tags"),
-    dataDisks: whole("dataDisks"),
-    labels: byKey("labels"),
-    metadata: byKey("metadata"),
+    ...pick(first, WHOLE_FIELDS),
+    labels: onAnySlice("labels"),
+    metadata: onAnySlice("metadata"),
     networkConfig: {
       ...requested.networkConfig,
-      enableExternalIps: isPublic(deviant((node) => isPublic(node) === isPublic(declared))),
+      enableExternalIps: first.networkConfig?.enableExternalIps,
     },
   };
+}
+
+/** The changeable fields in which the slices differ. In maps, only the declared keys count. */
+function unevenFields([first, ...others]: LiveNode[], declared: Draft<NodeSpec>): string[] {
+  const differ = (same: (a: LiveNode, b: LiveNode) => boolean): boolean =>
+    others.some((node) => first && !same(first, node));
+  const isPublic = ({ networkConfig }: LiveNode): boolean =>
+    networkConfig?.enableExternalIps ?? false;
+  return [
+    ...WHOLE_FIELDS.filter((key) =>
+      differ((a, b) => equivalent(nodeFields[key], a[key], b[key], {})),
+    ),
+    ...(["labels", "metadata"] as const).filter((key) =>
+      differ((a, b) =>
+        Object.keys(declared[key] ?? {}).every((name) => a[key]?.[name] === b[key]?.[name]),
+      ),
+    ),
+    ...(differ((a, b) => isPublic(a) === isPublic(b)) ? ["networkConfig.enableExternalIps"] : []),
+  ].map((path) => `node.${path}`);
 }

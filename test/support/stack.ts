@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import type { Emulator } from "../../emulator";
+import { everyOf } from "../../provider/core/every";
 import type { Kind } from "../../provider/core/kind";
 import { lifecycle } from "../../provider/core/lifecycle";
 import { STATE_FORMAT } from "../../provider/core/meta";
@@ -121,7 +122,7 @@ export class TestStack {
 
   refresh() {
     return this.withRun((run) =>
-      settled(
+      everyOf(
         [...this.state].map(async ([name, stored]) => {
           const provider = lifecycle(stored.kind, () => run);
           const { id, props, inputs } = await provider.read(stored.id, wire(stored.outputs));
@@ -193,7 +194,7 @@ export class TestStack {
     } finally {
       await Promise.allSettled(steps.values());
     }
-    await settled([...steps.values()]);
+    await everyOf([...steps.values()]);
     for (const name of [...this.state.keys()].reverse().filter((one) => !(one in program))) {
       ops[name] = "delete";
       if (!dryRun) await this.delete(run, name);
@@ -267,9 +268,4 @@ export class TestStack {
     run.signal.throwIfAborted();
     this.state.delete(name);
   }
-}
-
-async function settled(work: Promise<unknown>[]) {
-  await Promise.allSettled(work);
-  await Promise.all(work);
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { UNKNOWN } from "../../provider/core/parse";
-import { many, node, OTHER_ZONE, request, vm } from "../support/declare";
-import { useStack, writes } from "../support/emulator";
+import { many, node, OTHER_ZONE, PARENT, request, V5E, vm } from "../support/declare";
+import { byHand, useStack, writes } from "../support/emulator";
 import { type Declared, ZONE } from "../support/stack";
 
 describe("preview of TPUs", () => {
@@ -167,6 +167,19 @@ describe("preview of TPUs", () => {
       /labels\.b/,
     );
     assert.deepEqual(writes(world.emulator), []);
+  });
+
+  it("checks the new type of an adopted node before anything is deleted", async () => {
+    await byHand(world.emulator, "POST", `v2/${PARENT}/nodes?nodeId=x`, V5E);
+    await assert.rejects(
+      world.stack.preview({ a: request({ name: "x" }) }),
+      /exists outside any request/,
+    );
+    await world.stack.up({ a: vm({ name: "x", adopt: true }) });
+    await assert.rejects(
+      world.stack.preview({ a: vm({ name: "x", adopt: true, acceleratorType: "v5litepod-9" }) }),
+      /not offered/,
+    );
   });
 
   it("says where to set a missing project and zone", async () => {

@@ -94,6 +94,8 @@ describe("tpu.QueuedResource", () => {
 
     world.emulator.edit("nodes/m-2", { labels: { team: "b" } });
     await world.stack.refresh();
+    await world.stack.refresh();
+    assert.deepEqual(world.stack.outputs("a").unevenFields, ["node.labels"]);
     await world.stack.up();
     assert.deepEqual(writes(world.emulator, since).slice(3), [
       `PATCH /v2/${PARENT}/nodes/m-2?updateMask=labels`,

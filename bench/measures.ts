@@ -1,0 +1,185 @@
+/** Each measure prints rows of a Markdown table: what, the figures, the target and whether it is met. */
+import assert from "node:assert/strict";
+import type { Emulator, LoggedRequest } from "../emulator";
+import type { Deny } from "../scripts/peers";
+import { until } from "../test/support/emulator";
+import {
+  type Command,
+  type Contender,
+  floor,
+  gcloud,
+  openTofu,
+  ours,
+  type Setup,
+  type Trial,
+} from "./contenders";
+import { followProvider, type Usage } from "./usage";
+
+export interface Bench {
+  emulator: Emulator;
+  deny: Deny;
+}
+
+const DURATIONS = [2, 3, 4, 18, 20, 22, 72, 75, 78];
+/** From this many seconds on, the tools wait side by side. Below it, one's start would slow another's exit. */
+const SIDE_BY_SIDE = 18;
+
+let trials = 0;
+
+function report(measure: string, figures: string, target = "", met?: boolean): void {
+  console.log(
+    `| ${measure} | ${figures} | ${target} | ${met === undefined ? "" : met ? "met" : "missed"} |`,
+  );
+}
+
+const fixed = (value: number, digits = 1): string => value.toFixed(digits);
+
+interface Entrant extends Contender {
+  requests(): LoggedRequest[];
+  timed(command: Command, usage?: Usage): Promise<{ seconds: number; requests: LoggedRequest[] }>;
+}
+
+async function enter(
+  setup: Setup,
+  bench: Bench,
+  size: Pick<Trial, "count" | "operationMs" | "parallel">,
+): Promise<Entrant> {
+  const project = `trial-${++trials}`;
+  const contender = await setup({ ...bench, ...size, project });
+  const requests = (): LoggedRequest[] =>
+    bench.emulator.requests.filter(({ path }) => path.includes(`/${project}/`));
+  return {
+    ...contender,
+    requests,
+    async timed(command, usage) {
+      const [before, start] = [requests().length, performance.now()];
+      await contender.run(command, usage && ((child) => followProvider(child, usage)));
+      const seconds = (performance.now() - start) / 1000;
+      const made = bench.emulator
+        .nodes()
+        .filter(({ name, state }) => name.includes(`/${project}/`) && state === "READY");
+      assert.equal(made.length, setup === floor ? 0 : size.count);
+      return { seconds, requests: requests().slice(before) };
+    },
+  };
+}
+
+function restart({ emulator }: Bench, operationMs: number): void {
+  emulator.reset();
+  emulator.setOperationMs(operationMs);
+}
+
+/** From the end of one node's operation to the tool's exit. */
+export async function delay(bench: Bench): Promise<void> {
+  const tools = { ours, OpenTofu: openTofu, gcloud };
+  const delays: Record<string, number[]> = { ours: [], OpenTofu: [], gcloud: [] };
+  for (const seconds of DURATIONS) {
+    const operationMs = seconds * 1000;
+    restart(bench, operationMs);
+    const running: Promise<void>[] = [];
+    for (const [name, setup] of Object.entries(tools)) {
+      const entrant = await enter(setup, bench, { count: 1, operationMs, parallel: 10 });
+      const create = (): LoggedRequest | undefined =>
+        entrant.requests().find(({ method }) => method === "POST");
+      const done = entrant.run("create").then(() => {
+        delays[name]?.push((Date.now() - create()!.time - operationMs) / 1000);
+        entrant.remove();
+      });
+      running.push(done);
+      await (seconds >= SIDE_BY_SIDE ? Promise.race([done, until(create)]) : done);
+    }
+    await Promise.all(running);
+  }
+  const means = Object.values(delays).map(
+    (all) => all.reduce((sum, one) => sum + one) / all.length,
+  ) as [number, number, number];
+  const ratio = means[0] / Math.min(means[1], means[2]);
+  for (const [name, all] of Object.entries(delays))
+    report(`Delay in seconds, ${name}`, all.map((one) => fixed(one)).join(", "));
+  report(
+    "Mean delay",
+    `ours ${fixed(means[0])} s, OpenTofu ${fixed(means[1])} s, gcloud ${fixed(means[2])} s: ${fixed(ratio, 2)}`,
+    "at most 0.4 of the better peer",
+    ratio <= 0.4,
+  );
+}
+
+/** Wall time and requests for `count` nodes with 20 s operations, all in flight at once. */
+async function fleet(bench: Bench, count: number): Promise<void> {
+  const size = { count, operationMs: 20_000, parallel: count };
+  const results = [];
+  for (const setup of [ours, floor, openTofu]) {
+    restart(bench, size.operationMs);
+    const entrant = await enter(setup, bench, size);
+    results.push({
+      create: await entrant.timed("create"),
+      preview: await entrant.timed("preview"),
+      refresh: await entrant.timed("refresh"),
+    });
+    entrant.remove();
+  }
+  const [us, least, tofu] = results as [
+    (typeof results)[0],
+    (typeof results)[0],
+    (typeof results)[0],
+  ];
+  for (const [command, what] of [
+    ["create", "Create"],
+    ["preview", "No-change preview of"],
+  ] as const) {
+    const [a, b, c] = [us[command].seconds, least[command].seconds, tofu[command].seconds];
+    const figures = `ours ${fixed(a)} s, floor ${fixed(b)} s (${fixed(a / b, 2)}), OpenTofu ${fixed(c)} s (${fixed(a / c, 2)})`;
+    report(`${what} ${count} nodes`, figures, "at most 1.2 times the floor", a <= 1.2 * b);
+  }
+  for (const [command, most] of [
+    ["create", 125],
+    ["refresh", 10],
+  ] as const) {
+    const [a, c] = [us[command].requests.length, tofu[command].requests.length];
+    report(
+      `Requests to ${command} ${count} nodes`,
+      `ours ${a}, OpenTofu ${c}`,
+      ...(count === 50 ? ([`at most ${most}`, a <= most] as const) : []),
+    );
+  }
+  const sweeps = us.create.requests.filter(
+    ({ method, path }) => method === "GET" && /[^-]\/nodes\?(?!.*pageToken)/.test(path),
+  );
+  const rate = (sweeps.length - 1) / ((sweeps.at(-1)!.time - sweeps[0]!.time) / 1000);
+  report(
+    `Sweeps of the zone while creating ${count}`,
+    `${fixed(rate, 2)} a second`,
+    "at most 1",
+    Number(fixed(rate, 2)) <= 1,
+  );
+}
+
+export const fifty = (bench: Bench): Promise<void> => fleet(bench, 50);
+export const twoHundred = (bench: Bench): Promise<void> => fleet(bench, 200);
+
+/** What the provider's own process costs as a stack grows. */
+export async function scale(bench: Bench): Promise<void> {
+  const usages: Usage[] = [];
+  for (const count of [100, 1000]) {
+    restart(bench, 2000);
+    const entrant = await enter(ours, bench, { count, operationMs: 2000, parallel: count });
+    const usage = { cpuSeconds: NaN, peakMegabytes: NaN };
+    const { seconds } = await entrant.timed("create", usage);
+    const kilobytes = ((await entrant.stateBytes?.()) ?? NaN) / count / 1000;
+    entrant.remove();
+    usages.push(usage);
+    report(
+      `Create ${count} nodes, 2 s operations`,
+      `${fixed(seconds)} s; provider ${fixed(usage.cpuSeconds)} s of CPU, ${fixed(usage.peakMegabytes, 0)} MB; ${fixed(kilobytes)} kB of state each`,
+      "under 300 MB and 8 kB",
+      usage.peakMegabytes < 300 && kilobytes < 8,
+    );
+  }
+  const growth = usages[1]!.cpuSeconds / usages[0]!.cpuSeconds;
+  report(
+    "The provider's CPU time, from 100 to 1,000 nodes",
+    `${fixed(growth)}-fold`,
+    "at most 12-fold",
+    growth <= 12,
+  );
+}
