@@ -1,6 +1,6 @@
 /**
  * Each folder in fixtures/state holds a program, the state that a release wrote for it, and the
- * emulator's cloud at that moment. A new folder with only a program is recorded by its first run.
+ * emulator's cloud at that moment. `RECORD_STATE=FOLDER` records one from its program.
  */
 import assert from "node:assert/strict";
 import {
@@ -84,7 +84,7 @@ describe("stored state", function () {
   for (const name of readdirSync(FIXTURES)) {
     it(`${name} opens with the installed code, shows no change and is destroyed (case 21)`, async () => {
       const folder = join(FIXTURES, name);
-      if (!existsSync(join(folder, "stack.json"))) await record(folder);
+      if (process.env.RECORD_STATE === name) await record(folder);
       const { emulator, project } = await open(folder);
       Object.assign(emulator.state, JSON.parse(readFileSync(join(folder, "cloud.json"), "utf8")));
       const stored = readFileSync(join(folder, "stack.json"), "utf8");
