@@ -2,7 +2,7 @@
 import { compare, replacing } from "./compare";
 import type { Values } from "./fields";
 import type { Kind } from "./kind";
-import { stackMark } from "./ownership";
+import { stackMark, wasRetained } from "./ownership";
 import type { Problem } from "./parse";
 import { reflect } from "./reflect";
 import type { Task } from "./task";
@@ -37,12 +37,14 @@ function unchangeable(
 }
 
 function admitOurs(kind: Kind, live: unknown, spec: Values, task: Task): Admission {
+  const dead = kind.isDead?.(kind.observe(live, task));
   const obsolete =
-    kind.isDead?.(kind.observe(live, task)) ||
+    dead ||
     kind.isOutdated?.(live, spec, task) ||
     unchangeable(kind, live, spec, task, true).length > 0;
   if (!obsolete) return { as: "ours", live };
-  const problem = task.meta.retain
+  const retained = task.meta.retain || (!dead && wasRetained(kind.identify(live, task.meta)));
+  const problem = retained
     ? retainedProblem(kind, live, task)
     : kind.replacementProblem?.(live, spec);
   return problem ? { as: "refused", problem } : { as: "obsolete", live };
@@ -52,7 +54,7 @@ function retainedProblem(kind: Kind, live: unknown, task: Task): Problem {
   const { id } = kind.identify(live, task.meta);
   return {
     field: "name",
-    reason: `leads to the ${kind.noun} ${id}, which would have to be replaced, but retainOnDelete keeps it. Declare the new one under another logical name, or take the option off first.`,
+    reason: `leads to the ${kind.noun} ${id}, which would have to be replaced, but retainOnDelete keeps it. Give the new one another name, or first apply the old declaration without the option.`,
   };
 }
 

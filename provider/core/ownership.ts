@@ -18,6 +18,11 @@ export function stackMark({
   return retain ? undefined : digest(stack);
 }
 
+/** Whether an object with our owner token was made, or last marked, to outlive its resource. */
+export function wasRetained(found: Pick<Identity, "stack">): boolean {
+  return "stack" in found && found.stack === undefined;
+}
+
 /** A strict RFC 1035 name, with room left for a slice's number. */
 export function defaultName(logicalName: string, owner: string): string {
   const words = logicalName.toLowerCase().replace(/[^a-z0-9]+/g, "-");

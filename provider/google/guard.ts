@@ -57,9 +57,12 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
     update: async (places, place) => including(places, place),
     async remove(places, { run, meta }) {
       const mark = stackMark(meta) ?? "";
+      const escape = `To drop the guard and leave everything as it is, run: pulumi state delete ${shellWord(meta.urn)}`;
       const found = await Promise.all(
         places.map((place) => leftovers(run, { project: "", region: "", ...place }, mark)),
-      );
+      ).catch((error: unknown) => {
+        throw error instanceof CloudError ? error.adding(escape) : error;
+      });
       const leaked = found.flat().filter((id) => !Claims.of(run).holderOf(id));
       if (leaked.length === 0) return;
       throw new CloudError(
@@ -68,7 +71,7 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
           "these still bear this stack's mark but are not in its state, most likely because a run was killed:",
           ...leaked.map((id) => `  ${id}\n    ${removalCommand(id)}`),
           "Run `pulumi up` to take them back, or delete them with the commands above; then try again.",
-          `To leave them running, run: pulumi state delete ${shellWord(meta.urn)}`,
+          escape,
         ].join("\n"),
       );
     },

@@ -40,7 +40,8 @@ export class Fleet extends pulumi.ComponentResource {
     const { customTimeouts, ignoreChanges, replaceOnChanges, retainOnDelete, provider, ...own } =
       opts;
     super("pulumi-nodejs:dynamic/tpu:Fleet", name, {}, own);
-    const { size, waitUntil = "SUBMITTED", ...shared } = args;
+    const { size, ...given } = args;
+    const shared = { ...given, waitUntil: given.waitUntil ?? "SUBMITTED" };
     const memberOptions = {
       parent: this,
       customTimeouts,
@@ -53,7 +54,7 @@ export class Fleet extends pulumi.ComponentResource {
       const numbered = (
         stem?: pulumi.Input<string | undefined>,
       ): pulumi.Output<string> | undefined =>
-        stem === undefined
+        stem === undefined || stem === null
           ? undefined
           : pulumi.output(stem).apply((text) => `${String(text).trim()}-${index}`);
       const names = {
@@ -61,11 +62,7 @@ export class Fleet extends pulumi.ComponentResource {
         nodeId: numbered(shared.nodeId),
         nodeIdPrefix: numbered(shared.nodeIdPrefix),
       };
-      return new QueuedResource(
-        `${name}-${index}`,
-        { ...shared, ...names, waitUntil },
-        memberOptions,
-      );
+      return new QueuedResource(`${name}-${index}`, { ...shared, ...names }, memberOptions);
     });
     this.members = pulumi.output(
       this.requests.map(({ name, zone, state, hosts }) => ({ name, zone, state, hosts })),

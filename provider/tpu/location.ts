@@ -2,6 +2,8 @@
 import { isClass, messageOf } from "../core/errors";
 import { type Draft, list, type Values } from "../core/fields";
 import type { Kind } from "../core/kind";
+import type { Identity } from "../core/meta";
+import { wasRetained } from "../core/ownership";
 import type { Problem } from "../core/parse";
 import { flag, matching } from "../core/scalars";
 import type { Task } from "../core/task";
@@ -91,19 +93,21 @@ export async function findIn<T extends Named>(
   store: Store<T>,
   spec: Located,
   task: Task,
-  ownerOf: (object: T) => string | undefined,
+  marksOf: (object: T) => Pick<Identity, "owner" | "stack">,
 ): Promise<T[]> {
   const read = (name: string): Promise<T | undefined> =>
     task.uncertainSince ? store.get(name) : store.glimpse(name);
   const named = await Promise.all(fullNames(spec, store.collection).map(read));
   const found = named.filter((object) => object !== undefined);
-  if (task.action === "check") return found;
+  // What a retained resource left under an earlier name is meant to stay.
+  if (task.action === "check" || task.meta.retain) return found;
   const everywhere = store.watcher(spec.project ?? "", "-");
   const { byName } = await everywhere.recent().catch(() => everywhere.next());
-  return [
-    ...found,
-    ...[...byName.values()].filter((object) => ownerOf(object) === task.meta.owner),
-  ];
+  const strays = [...byName.values()].filter((object) => {
+    const marks = marksOf(object);
+    return marks.owner === task.meta.owner && !wasRetained(marks);
+  });
+  return [...found, ...strays];
 }
 
 /** Sends a create within the shared throttle, and records the object as soon as it is accepted. */

@@ -219,7 +219,7 @@ export function nodeLifecycle<Spec extends NodeArguments>(
     ...located<Spec>(),
     timeouts: { create: HOUR, update: 30 * MINUTE, delete: 30 * MINUTE },
     targets: (spec) => fullNames(spec, "nodes"),
-    find: (spec, task) => findIn(store(task), spec, task, (node) => marksIn(node.labels).owner),
+    find: (spec, task) => findIn(store(task), spec, task, (node) => marksIn(node.labels)),
     get: (id, task) => store(task).get(id),
     recall: (id, task) => store(task).recall(id),
     identify: (node) => ({

@@ -161,11 +161,8 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
   ],
   targets: (spec) => [...fullNames(spec, "queuedResources"), ...firstSliceNames(spec)],
   async find(spec, task) {
-    const found = await findIn(
-      requests(task),
-      spec,
-      task,
-      (request) => marksOfRequest({ request, nodes: [] }).owner,
+    const found = await findIn(requests(task), spec, task, (request) =>
+      marksOfRequest({ request, nodes: [] }),
     );
     return found.map((request) => ({ request, nodes: [] }));
   },

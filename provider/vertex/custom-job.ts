@@ -72,14 +72,8 @@ export const customJobKind = defineKind<JobSpec, Job>({
   ],
   locators: ["project", "region"],
   // No name can be taken, so preview has nothing to look for.
-  find: async (spec, task) => {
-    if (task.action === "check") return [];
-    const found = await findJobs(jobsOf(spec, task), spec, task);
-    // With retainOnDelete, the runs of earlier inputs are meant to stay.
-    return found.filter(
-      (job) => !task.meta.retain || job.labels?.[INPUTS_LABEL] === inputsMark(spec, task),
-    );
-  },
+  find: async (spec, task) =>
+    task.action === "check" ? [] : findJobs(jobsOf(spec, task), spec, task),
   endpoint: ({ region = "" }, { run }) => vertexEndpoint(run, region),
   get: (id, { run }) => Jobs.around(run, id).get(id),
   async recall(id, { run, meta }) {

@@ -1,10 +1,10 @@
 /** Submitting a job exactly once, waiting for it, and getting rid of it. */
 import { CloudError, isClass, unlessGone } from "../core/errors";
-import { digest } from "../core/ownership";
+import { digest, wasRetained } from "../core/ownership";
 import type { Task, Verdict } from "../core/task";
 import { throttled } from "../core/throttle";
 import { explainStatus } from "../google/errors";
-import { INPUTS_LABEL, marked, OWNER_LABEL } from "../google/labels";
+import { INPUTS_LABEL, marked, marksIn, OWNER_LABEL } from "../google/labels";
 import type { JobSpec } from "./fields";
 import { hasEnded, type Job, Jobs } from "./jobs";
 
@@ -30,29 +30,35 @@ export function watchJob<T>(
   );
 }
 
-/** Lists our jobs until `enough` says so, or until a list must show all that there was `since` then. */
-function caughtUp(
+/**
+ * Lists our jobs until one is `awaited`, or until a list must show all that there was `since` then.
+ * The runs of other inputs that retainOnDelete has kept are left out.
+ */
+async function ourJobs(
   jobs: Jobs,
+  mark: string,
   since: number,
-  enough: (ours: Job[]) => boolean,
+  awaited: (job: Job) => boolean,
   task: Task,
 ): Promise<Job[]> {
-  return task.waitFor<Job[]>(async () => {
+  const concernsUs = ({ labels }: Job): boolean =>
+    labels?.[INPUTS_LABEL] === mark || !(task.meta.retain || wasRetained(marksIn(labels)));
+  for (;;) {
     const complete = Date.now() >= since + task.run.pace.listLag;
-    const ours = await jobs.labelled(OWNER_LABEL, task.meta.owner);
-    return complete || enough(ours)
-      ? { done: ours }
-      : { waiting: "making sure that the job runs only once" };
-  });
+    const ours = (await jobs.labelled(OWNER_LABEL, task.meta.owner)).filter(concernsUs);
+    if (complete || ours.some(awaited)) return ours;
+    task.progress("making sure that the job runs only once");
+    await task.run.sleep(task.run.pace.poll);
+  }
 }
 
 export function findJobs(jobs: Jobs, spec: JobSpec, task: Task): Promise<Job[]> {
-  if (!task.uncertainSince) return jobs.labelled(OWNER_LABEL, task.meta.owner);
   const mark = inputsMark(spec, task);
-  return caughtUp(
+  return ourJobs(
     jobs,
-    task.uncertainSince,
-    (ours) => ours.some(({ labels }) => labels?.[INPUTS_LABEL] === mark),
+    mark,
+    task.uncertainSince ?? 0,
+    ({ labels }) => labels?.[INPUTS_LABEL] === mark,
     task,
   );
 }
@@ -72,17 +78,11 @@ export async function submitJob(jobs: Jobs, spec: JobSpec, task: Task): Promise<
 
   // A run killed just before this one may have left a job that no list showed yet. Once the list
   // shows ours, it shows every older one too.
-  const listed = await caughtUp(
-    jobs,
-    Date.now(),
-    (ours) => ours.some(({ name }) => name === job.name),
-    task,
-  );
+  const listed = await ourJobs(jobs, mark, Date.now(), ({ name }) => name === job.name, task);
   const others = listed.filter(({ name }) => name !== job.name);
   const existing = (await Promise.all(others.map(({ name }) => jobs.get(name)))).filter(
     (one) => one !== undefined,
   );
-  if (task.meta.retain) return job;
   const kept = existing.find(({ labels }) => labels?.[INPUTS_LABEL] === mark) ?? job;
   for (const surplus of [job, ...existing].filter((one) => one !== kept))
     await removeJob(surplus, task);

@@ -148,6 +148,21 @@ describe("ownership", () => {
     assert.equal(names().length, 1);
   });
 
+  it("leaves what was retained under an earlier name or input, even once the option is off", async () => {
+    const version = (name: string, retain: boolean) => ({
+      a: vm({ name }, { retain }),
+      b: job({ triggers: name }, { retain }),
+    });
+    await world.stack.up(version("first", true));
+    await world.stack.up(version("second", true));
+    await world.stack.up(version("third", false));
+    assert.deepEqual([names().length, world.emulator.jobs().length], [3, 3]);
+    await assert.rejects(
+      world.stack.preview({ a: vm({ name: "first", runtimeVersion: "other" }) }),
+      /retainOnDelete keeps it/,
+    );
+  });
+
   it("does not replace a dependent whose value turns out the same", async () => {
     await world.stack.up({ a: vm(), b: vm({ zone: ref("a", "zone") }) });
     assert.deepEqual(

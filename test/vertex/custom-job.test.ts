@@ -177,6 +177,13 @@ describe("vertex.CustomJob", () => {
     assert.equal(submissions().length, 1);
   });
 
+  it("gives up, having sent nothing, when the service is down", async () => {
+    world.stack.pace.retry = 0;
+    world.emulator.fault({ kind: "refuse", times: Infinity });
+    await assert.rejects(world.stack.up({ a: job() }), /Could not create the custom job .* GET /);
+    assert.equal(submissions().length, 0);
+  });
+
   it("withdraws its own job if a killed run's turns up in the list later", async () => {
     world.stack.pace.listLag = 5000;
     world.emulator.setListLag(60_000);
