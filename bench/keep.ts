@@ -1,3 +1,4 @@
+/// <reference types="mocha" />
 /**
  * How long `keep` takes from a loss to the new request, with its own defaults, the real engine, and
  * an emulator whose operations take their usual two seconds. Run `npm run build` first.

@@ -43,6 +43,7 @@ class AutomatedStack implements Stack {
     const safe = losses.filter(({ urn }) => !errors.has(urn));
     if (safe.length === 0) return errors;
     const refusals = errors.size;
+    const interrupter = new AbortController();
     try {
       await this.stack.up({
         ...this.replaying(safe),
@@ -50,9 +51,13 @@ class AutomatedStack implements Stack {
         continueOnError: true,
         // Or creates that wait in one zone could take every slot.
         parallel: safe.length + 8,
-        onEvent({ diagnosticEvent: { severity, urn = "", message = "" } = {} as never }) {
+        signal: interrupter.signal,
+        onEvent({ diagnosticEvent, resOpFailedEvent }) {
+          // Told to continue, the engine waits for ever for the create that was to follow.
+          if (resOpFailedEvent?.metadata.op === "delete-replaced") interrupter.abort();
+          const { severity, urn = "", message = "" } = diagnosticEvent ?? {};
           if (severity !== "error" || errors.has(urn)) return;
-          if (safe.some((loss) => loss.urn === urn)) errors.set(urn, withoutMarkup(message));
+          if (safe.some((loss) => loss.urn === urn)) errors.set(urn, message.trim());
         },
       });
     } catch (error) {
@@ -101,8 +106,6 @@ class AutomatedStack implements Stack {
     return steps;
   }
 }
-
-const withoutMarkup = (message: string): string => message.replace(/<\{%.*?%\}>/g, "").trim();
 
 /** The named stack, or the selected one, of the project in the working directory. */
 export async function openStack(name?: string): Promise<Stack> {

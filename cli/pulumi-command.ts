@@ -19,7 +19,14 @@ function causeIn(stdout: string, stderr: string): string {
   return errors ? [...new Set(errors)].join(" ") : stderr.trim();
 }
 
-async function run(args: string[], cwd: string, env: NodeJS.ProcessEnv): Promise<Printed> {
+async function run(
+  args: string[],
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+  _onOutput?: unknown,
+  _onError?: unknown,
+  signal?: AbortSignal,
+): Promise<Printed> {
   // Every call names its stack, and selecting one would redirect the user's next `pulumi destroy`.
   if (args[0] === "stack" && args[1] === "select") return { stdout: "", stderr: "" };
   const updating = args[0] === "up";
@@ -33,6 +40,8 @@ async function run(args: string[], cwd: string, env: NodeJS.ProcessEnv): Promise
     detached: updating,
     windowsHide: true,
   });
+  // One interrupt lets running steps finish. A second would not.
+  signal?.addEventListener("abort", () => child.kill("SIGINT"));
   const [stdout, stderr, [code]] = await Promise.all([
     text(child.stdout),
     text(child.stderr),

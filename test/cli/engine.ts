@@ -9,7 +9,8 @@ import { emulatorSettings } from "../support/stack";
 
 export const MAIN = join(ROOT, "dist/cli/main.js");
 
-export function useProject() {
+/** Nothing is destroyed afterwards: these tests end with drift, and with objects made by hand. */
+export function useScratchProject() {
   const world = {} as { emulator: Emulator; project: Project };
   beforeEach(async () => {
     world.emulator = await startEmulator({ operationMs: 10 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../scripts/tools";
-import { command, MAIN, useProject } from "../cli/engine";
+import { command, MAIN, useScratchProject } from "../cli/engine";
 import {
   countIn,
   handMadeNode,
@@ -26,7 +26,7 @@ function guideSteps(): string[] {
 
 describe("the commands, with the real engine", function () {
   this.timeout(ENGINE_TIMEOUT);
-  const world = useProject();
+  const world = useScratchProject();
 
   it("follow the guide: 40 slices are adopted untouched, and then heal", async () => {
     const { emulator, project } = world;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { appendFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { command, startCommand, useProject } from "../cli/engine";
+import { command, startCommand, useScratchProject } from "../cli/engine";
 import { countIn, OTHER_ZONE, SLICE, SPOT_SLICE, touched } from "../cli/fixtures";
 import { until, writes } from "../support/emulator";
 import { ENGINE_TIMEOUT, type Project, UP } from "../support/engine";
@@ -14,7 +14,7 @@ const locks = ({ dir }: Project) =>
 
 describe("keep, with the real engine", function () {
   this.timeout(ENGINE_TIMEOUT);
-  const world = useProject();
+  const world = useScratchProject();
 
   it("restores 10 preempted members of 50 in two zones, and touches no other", async () => {
     const { emulator, project } = world;
@@ -92,18 +92,24 @@ describe("keep, with the real engine", function () {
     await project.assertConverged();
   });
 
-  it("leaves a failed restoration for a plain `pulumi up` too", async () => {
+  it("gets past a refused delete, and leaves a failed create for `pulumi up` too", async () => {
     const { emulator, project } = world;
-    project.configure({ tpuVms: { vm: { name: "vm", ...SPOT_SLICE } } });
+    const zones = { stuck: ZONE, full: OTHER_ZONE, fine: ZONE };
+    const vms = Object.entries(zones).map(([name, zone]) => [name, { name, zone, ...SPOT_SLICE }]);
+    project.configure({ tpuVms: Object.fromEntries(vms) });
     await project.up();
-    emulator.setCapacity(ZONE, 0);
-    emulator.preempt("vm");
-    await command(project, 2, "keep", "--once");
-    emulator.setCapacity(ZONE, undefined);
+    for (const name of Object.keys(zones)) emulator.preempt(name);
+    emulator.setCapacity(OTHER_ZONE, 0);
+    emulator.fault({ kind: "status", status: 403, method: "DELETE", path: "stuck" });
+    const { stdout } = await command(project, 2, "keep", "--once");
+    for (const line of [/failed stuck: .*403/, /failed full: .*capacity/, /restored fine/]) {
+      assert.match(stdout, line);
+    }
+    emulator.setCapacity(OTHER_ZONE, undefined);
     await project.up("--refresh");
     assert.deepEqual(
       emulator.nodes().map(({ state }) => state),
-      ["READY"],
+      ["READY", "READY", "READY"],
     );
   });
 
