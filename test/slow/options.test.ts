@@ -153,16 +153,15 @@ describe("the real engine's options", () => {
         const stack = await LocalWorkspace.createStack({ stackName, projectName: "test", program }, { workDir: __dirname });
         await stack.setAllConfig(Object.fromEntries(Object.entries(settings).map(([key, value]) => ["accelerators:" + key, { value: String(value) }])));
         console.log((await stack.up()).outputs.id.value);
-        return stack;
       }
-      Promise.all(["one", "two"].map(up)).then(async (stacks) => {
-        for (const stack of stacks) await stack.destroy();
-      });
+      Promise.all(["one", "two"].map(up));
     `);
     const { code, stdout, output } = await project.start(process.execPath, ["index.js"]).finished;
     assert.equal(code, 0, output);
     assert.equal(new Set(stdout.trim().split("\n")).size, 2);
-    assert.deepEqual(methods(0), ["POST", "POST", "DELETE", "DELETE"]);
+    await project.destroy("--stack", "one");
+    assert.equal(uids().length, 1);
+    await project.destroy("--stack", "two");
     await project.pulumi("stack", "select", "dev");
   });
 });
