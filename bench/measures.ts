@@ -139,7 +139,8 @@ async function fleet(bench: Bench, count: number): Promise<void> {
     report(
       `Requests to ${command} ${count} nodes`,
       `ours ${a}, OpenTofu ${c}`,
-      ...(count === 50 ? ([`at most ${most}`, a <= most] as const) : []),
+      count === 50 ? `at most ${most}` : "",
+      count === 50 ? a <= most : undefined,
     );
   }
   const sweeps = us.create.requests.filter(

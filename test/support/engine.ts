@@ -135,7 +135,7 @@ export class Project {
 
   /** The resources in state, by logical name. */
   async resources(): Promise<Record<string, any>> {
-    const { resources = [] } = JSON.parse(await this.exported()).deployment;
+    const { resources = [] } = JSON.parse(await this.exported()).deployment ?? {};
     return Object.fromEntries(
       resources.map((resource: any) => [resource.urn.split("::").at(-1), resource]),
     );
