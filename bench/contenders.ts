@@ -49,7 +49,7 @@ async function succeed(
 ): Promise<void> {
   const child = spawn(program, args, { cwd, env, stdio: ["ignore", "ignore", "pipe"] });
   const [errors, [code]] = await Promise.all([text(child.stderr), once(child, "close")]);
-  assert.equal(code, 0, errors);
+  assert.equal(code, 0, errors.slice(0, 2000));
 }
 
 async function pulumiRunning(source: string, trial: Trial): Promise<Contender> {
@@ -106,6 +106,7 @@ export const openTofu: Setup = async ({ emulator, deny, project, count, parallel
         zone: ZONE,
         access_token: emulator.token,
         tpu_custom_endpoint: `${emulator.url}/v1/`,
+        resource_manager_custom_endpoint: `${emulator.url}/v1/`,
       },
     },
     resource: {
@@ -132,6 +133,15 @@ export const openTofu: Setup = async ({ emulator, deny, project, count, parallel
     preview: ["plan"],
     refresh: ["apply", "-refresh-only", "-auto-approve"],
   };
+  // Its plan asks another API for the project's number, once for each node. Those calls are not counted.
+  const body = { projectId: project, projectNumber: "1" };
+  emulator.fault({
+    kind: "status",
+    status: 200,
+    path: `/projects/${project}\\?`,
+    body,
+    times: Infinity,
+  });
   await tofu("init");
   return {
     run: (command) => tofu(...commands[command], `-parallelism=${parallel}`),

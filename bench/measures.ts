@@ -108,7 +108,7 @@ export async function delay(bench: Bench): Promise<void> {
 async function fleet(bench: Bench, count: number): Promise<void> {
   const size = { count, operationMs: 20_000, parallel: count };
   const results = [];
-  for (const setup of [ours, floor, openTofu]) {
+  for (const setup of [openTofu, floor, ours]) {
     restart(bench, size.operationMs);
     const entrant = await enter(setup, bench, size);
     results.push({
@@ -118,7 +118,7 @@ async function fleet(bench: Bench, count: number): Promise<void> {
     });
     entrant.remove();
   }
-  const [us, least, tofu] = results as [
+  const [tofu, least, us] = results as [
     (typeof results)[0],
     (typeof results)[0],
     (typeof results)[0],
