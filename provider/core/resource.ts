@@ -53,7 +53,15 @@ class ManagedResource extends pulumi.CustomResource {
     const { dependsOn } = pulumi.mergeOptions(opts, {
       dependsOn: guard && guardedBy(guard, provider, args),
     });
-    super(type, name, properties, { ...opts, dependsOn, provider, deleteBeforeReplace: true });
+    // The SDK formats three stack traces for each output, in case its promise leaks. In a large
+    // stack that is most of the program's time, and they are shown only when asked for.
+    const { stackTraceLimit } = Error;
+    if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) Error.stackTraceLimit = 0;
+    try {
+      super(type, name, properties, { ...opts, dependsOn, provider, deleteBeforeReplace: true });
+    } finally {
+      Error.stackTraceLimit = stackTraceLimit;
+    }
   }
 }
 
