@@ -1,7 +1,7 @@
 /// <reference types="mocha" />
 /**
  * How long `keep` takes from a loss to the new request, with its own defaults, the real engine, and
- * an emulator whose operations take their usual two seconds. Run `npm run build` first.
+ * an emulator whose operations take their usual two seconds.
  */
 import { availableParallelism } from "node:os";
 import { setTimeout as delay } from "node:timers/promises";

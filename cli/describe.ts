@@ -18,7 +18,7 @@ export interface Capacity {
 export const isRunning = (state: string): boolean => state === "READY" || state === "ACTIVE";
 
 /** From the outputs of a node or of a request. */
-export function tpuCapacity(outputs: Values): Capacity {
+function tpuCapacity(outputs: Values): Capacity {
   const {
     sliceCount = 1,
     spot,

@@ -43,7 +43,7 @@ const commonNode = {
   labels: textMap,
 };
 
-export const v1Node = message(
+const v1Node = message(
   {
     ...commonNode,
     network: text,

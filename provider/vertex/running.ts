@@ -18,7 +18,7 @@ export function inputsMark({ waitUntil, ...inputs }: JobSpec, { meta }: Task): s
   return digest(meta.owner, JSON.stringify(inputs, sortedKeys));
 }
 
-export function watchJob<T>(
+function watchJob<T>(
   task: Task,
   name: string,
   judge: (job: Job | undefined) => Verdict<T>,
