@@ -6,7 +6,14 @@ import { networkInterfaces } from "node:os";
 import { ROOT } from "../../scripts/tools";
 
 const INSIDE = "ACCELERATORS_TEST_NAMESPACE";
-export const UNSHARE = ["--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
+export const UNSHARE = [
+  "--map-root-user",
+  "--net",
+  "sh",
+  "-c",
+  'ip link set lo up && exec "$@"',
+  "sh",
+];
 
 /** Call before starting a program that listens on every interface, or that might call out. */
 export function assertIsolated(): void {
