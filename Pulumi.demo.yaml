@@ -2,7 +2,7 @@ config:
   accelerators:project: demo-project
   accelerators:zone: us-central1-a
 
-  # These three keys point the stack at the emulator. Remove them to use real clouds.
+  # These three keys point the stack at the emulator. In a copy, remove them to use real clouds.
   accelerators:tpuEndpoint: http://127.0.0.1:8469
   accelerators:accessToken: emulator-token
   accelerators:openstack:

@@ -14,7 +14,7 @@ const mayNotImport = (files, folders) => ({
 const resources = ["tpu", "vertex", "cyborg", "tensorflow"];
 
 export default tseslint.config(
-  { ignores: ["dist", ".tools", ".demo", "**/node_modules"] },
+  { ignores: ["dist", ".tools", ".state", "**/node_modules"] },
   js.configs.recommended,
   tseslint.configs.recommended,
   {

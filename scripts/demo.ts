@@ -2,19 +2,20 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Emulator, type NodeView, startEmulator } from "../emulator";
+import { demoConfig } from "./demo-config";
 import { localPulumiEnv } from "./local-pulumi";
 import { ROOT } from "./tools";
 
-const FOLDER = join(ROOT, ".demo");
 /** Pulumi edits a stack's config file, so the demo works on a copy, under a stack name of its own. */
 const STACK = "tour";
 const CONFIG = join(ROOT, `Pulumi.${STACK}.yaml`);
 
-async function tour(emulator: Emulator): Promise<void> {
-  const env = await localPulumiEnv(FOLDER);
+async function tour(emulator: Emulator, folder: string): Promise<void> {
+  const env = await localPulumiEnv(folder);
   const pulumi = async (...args: string[]): Promise<void> => {
     console.log(`$ pulumi ${args.join(" ")}`);
     const [code] = await once(spawn("pulumi", args, { cwd: ROOT, env, stdio: "inherit" }), "exit");
@@ -27,7 +28,7 @@ async function tour(emulator: Emulator): Promise<void> {
   const yes = ["--yes", "--skip-preview"];
 
   const checkedIn = readFileSync(join(ROOT, "Pulumi.demo.yaml"), "utf8");
-  writeFileSync(CONFIG, checkedIn.replaceAll("http://127.0.0.1:8469", emulator.url));
+  writeFileSync(CONFIG, demoConfig(checkedIn, emulator.url));
   await pulumi("stack", "init", STACK);
 
   heading("1. Create a TPU VM, a TPU node and a device profile");
@@ -58,14 +59,14 @@ async function tour(emulator: Emulator): Promise<void> {
 }
 
 async function main(): Promise<void> {
-  rmSync(FOLDER, { recursive: true, force: true });
-  mkdirSync(FOLDER);
+  const folder = mkdtempSync(join(tmpdir(), "accelerators-demo-"));
   const emulator = await startEmulator();
   try {
-    await tour(emulator);
+    await tour(emulator, folder);
   } finally {
     await emulator.close();
     rmSync(CONFIG, { force: true });
+    rmSync(folder, { recursive: true });
   }
 }
 

@@ -3,6 +3,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "no
 import { join } from "node:path";
 import { parse } from "yaml";
 import { type Emulator, startEmulator } from "../../emulator";
+import { demoConfig } from "../../scripts/demo-config";
 import { ROOT } from "../../scripts/tools";
 import { IMAGES, SERVERS } from "../cyborg/emulated";
 import { writes } from "../support/emulator";
@@ -62,7 +63,7 @@ describe("a preview against the emulator", function () {
     }
     await project.pulumi("stack", "init", project.stack);
     const checkedIn = readFileSync(join(ROOT, "Pulumi.demo.yaml"), "utf8");
-    const { config } = parse(checkedIn.replaceAll("http://127.0.0.1:8469", emulator.url));
+    const { config } = parse(demoConfig(checkedIn, emulator.url));
     const settings = Object.entries(config).map(([key, value]) => [key.split(":")[1], value]);
     project.configure(Object.fromEntries(settings));
     assert.deepEqual(await previewedTypes(), ["cyborg:DeviceProfile", "tpu:Node", "tpu:Vm"]);
