@@ -9,7 +9,7 @@ import { type InputMeta, keyOf, split } from "./meta";
 import { PartialFailure } from "./record";
 import { plain } from "./reflect";
 import type { Run } from "./run";
-import { create, read, remove, update } from "./steps";
+import { create, mustStartOver, read, remove, update } from "./steps";
 
 export type Lifecycle = Required<Omit<dynamic.ResourceProvider<Values, Values>, "configure">>;
 
@@ -59,6 +59,8 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
         const { replaces, work, bookkeeping } = diff(kind, olds, news);
         const { urn } = split<InputMeta>(news).meta;
         Claims.of(run).hold(keyOf(urn), id);
+        if (replaces.length === 0 && (await mustStartOver(kind, run, id, olds, news)))
+          replaces.push("state");
         // No input has changed, so the engine has no reason of its own to show.
         if (kind.isDead?.(olds)) {
           run.once(`dead ${urn}`, () =>

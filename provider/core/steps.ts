@@ -9,6 +9,7 @@ import type { Kind } from "./kind";
 import { type InputMeta, inputMetaOf, keyOf, META, split, type StateMeta } from "./meta";
 import { obtain, subjectId } from "./obtain";
 import { isRecordedObject } from "./ownership";
+import { withoutUnknowns } from "./parse";
 import { type Notes, PartialFailure, record } from "./record";
 import { argumentsIn, plain, reflect } from "./reflect";
 import type { Run } from "./run";
@@ -47,8 +48,16 @@ export async function create(
   } catch (error) {
     const id = subjectId(kind, task);
     if (id === undefined || (await confirmedGone(kind, id, task, error))) throw error;
-    throw new PartialFailure(error, id, recordOf(task.subject?.live, true));
+    const outputs = { ...placeOf(kind, spec, id), ...recordOf(task.subject?.live, true) };
+    throw new PartialFailure(error, id, outputs);
   }
+}
+
+/** Where an object is, for one that was accepted but never read. Without it, it would seem misplaced. */
+function placeOf(kind: Kind, spec: Values, id: string): Values {
+  const places = kind.placements?.(spec).map((place) => place.spec) ?? [];
+  const placed = places.find((place) => kind.targets?.(place).includes(id)) ?? {};
+  return Object.fromEntries(Object.entries(placed).filter(([key]) => !(key in spec)));
 }
 
 /** Unchangeable fields that a new object reads back differently. Left alone, each would replace it. */
@@ -191,10 +200,34 @@ async function remake(
   task: Task,
   before: StateMeta,
 ): Promise<unknown> {
-  const places = kind.placements?.(spec).map((place) => place.spec) ?? [spec];
-  const samePlace = places.find((place) => kind.targets?.(place).includes(id));
-  if (before.unfinished && samePlace) return obtain(kind, samePlace, task);
+  if (before.unfinished && !hasChoiceOfPlace(kind, spec) && kind.targets?.(spec).includes(id))
+    return obtain(kind, spec, task);
   throw new CloudError("gone", "it no longer exists. Run `pulumi up` again to replace it.");
+}
+
+function hasChoiceOfPlace(kind: Kind, spec: Values): boolean {
+  return (kind.placements?.(withoutUnknowns(spec) as Values).length ?? 1) > 1;
+}
+
+/**
+ * Whether an unfinished create was rolled back and has other places to try. The id names the
+ * place, so only a replacement can move it, and that must be known before the engine picks a step.
+ */
+export async function mustStartOver(
+  kind: Kind,
+  run: Run,
+  id: string,
+  olds: Values,
+  news: Values,
+): Promise<boolean> {
+  const { values: recorded, meta } = split<StateMeta>(olds);
+  if (!meta.unfinished || !hasChoiceOfPlace(kind, split(news).values)) return false;
+  const task = taskFor(kind, run, { action: "read", meta, declared: recorded, recorded });
+  // A failed look proves nothing. The update that follows reports the failure.
+  return locate(kind, id, task, meta).then(
+    (live) => live === undefined,
+    () => false,
+  );
 }
 
 export async function remove(kind: Kind, run: Run, id: string, olds: Values): Promise<void> {

@@ -75,11 +75,11 @@ export const scenarios: Record<string, Scenario> = {
     ],
     steps: {
       create: [
-        request({ sliceCount: 2, node: { labels: { team: "a" } } }),
+        request({ zones, sliceCount: 2, node: { labels: { team: "a" } } }),
         ["ACTIVE", "v5litepod-8 a", "v5litepod-8 a"],
       ],
       update: [
-        request({ sliceCount: 2, node: edited }),
+        request({ zones, sliceCount: 2, node: edited }),
         ["ACTIVE", "v5litepod-8 b", "v5litepod-8 b"],
       ],
       replace: [request({ spot: true, node: edited }), ["ACTIVE", "v5litepod-8 b"]],

@@ -63,9 +63,18 @@ async function tryEveryRequest(scenario: Scenario, inject: Inject): Promise<numb
       if (!reached) break;
       points++;
       try {
+        emulator.requests.length = 0;
         const error = await attempt(program);
         assert.ifError(error && scenario.followAdvice ? await attempt(program) : error);
         assertCloud(expected);
+        if (step === "create" || step === "update") {
+          const deletes = emulator.requests.filter((one) => one.method === "DELETE");
+          assert.deepEqual(
+            deletes.map((one) => one.path),
+            [],
+            "what had been obtained was given up",
+          );
+        }
         await stack.assertConverged();
         await stack.destroy();
         assertCloud(scenario.leftAsWarned?.test(stack.warnings()) ? expected : gone);

@@ -20,6 +20,45 @@ describe("scarce capacity", () => {
     assert.deepEqual(await world.stack.up({ a: vm({ zones: [ZONE] }) }), { a: "replace" });
   });
 
+  describe("after a create has timed out", () => {
+    const timedOut = (declare: typeof vm, args: object) =>
+      assert.rejects(
+        world.stack.up({ a: declare(args, { timeouts: { create: 100 } }) }),
+        /timed out/,
+      );
+    beforeEach(() => {
+      world.emulator.setOperationMs(60_000);
+      world.emulator.setCapacity(ZONE, 0);
+    });
+
+    for (const [when, first] of [
+      ["all along", { zones }],
+      ["since", { zone: ZONE }],
+    ] as const) {
+      it(`moves a rolled-back VM to a zone listed ${when}`, async () => {
+        await timedOut(vm, first);
+        world.emulator.setOperationMs(10);
+        await until(() => zonesInUse().length === 0);
+        assert.deepEqual(await world.stack.preview({ a: vm({ zones }) }), { a: "replace" });
+        await world.stack.up({ a: vm({ zones }) });
+        assert.deepEqual(zonesInUse(), [OTHER_ZONE]);
+      });
+    }
+
+    it("keeps a request that still waits, even when it cannot be read", async () => {
+      await timedOut(request, { zones });
+      const program = { a: request({ zones }) };
+      assert.deepEqual(await world.stack.preview(program), { a: "update" });
+      world.emulator.fault({ kind: "status", status: 503, times: Infinity });
+      assert.deepEqual(await world.stack.preview(program), { a: "update" });
+      world.emulator.clearFaults();
+      world.emulator.setOperationMs(10);
+      world.emulator.setCapacity(ZONE, undefined);
+      await world.stack.up(program);
+      assert.deepEqual([zonesInUse(), writes(world.emulator).length], [[ZONE], 1]);
+    });
+  });
+
   it("gives each zone's reason when all fail, and records nothing", async () => {
     world.emulator.setCapacity(ZONE, 0);
     world.emulator.setQuota(OTHER_ZONE, 0);
