@@ -23,6 +23,8 @@ export interface Bench {
 const DURATIONS = [2, 3, 4, 18, 20, 22, 72, 75, 78];
 /** From this many seconds on, the tools wait side by side. Below it, one's start would slow another's exit. */
 const SIDE_BY_SIDE = 18;
+/** A single timing can be off by a fifth, which is the whole of the margin over the floor. */
+const ROUNDS = 3;
 
 let trials = 0;
 
@@ -34,9 +36,14 @@ function report(measure: string, figures: string, target = "", met?: boolean): v
 
 const fixed = (value: number, digits = 1): string => value.toFixed(digits);
 
+interface Timing {
+  seconds: number;
+  requests: LoggedRequest[];
+}
+
 interface Entrant extends Contender {
   requests(): LoggedRequest[];
-  timed(command: Command, usage?: Usage): Promise<{ seconds: number; requests: LoggedRequest[] }>;
+  timed(command: Command, usage?: Usage): Promise<Timing>;
 }
 
 async function enter(
@@ -104,24 +111,37 @@ export async function delay(bench: Bench): Promise<void> {
   );
 }
 
+type Timings = Record<Command, Timing>;
+
+/** One tool's create, preview and refresh of a new stack. */
+async function timings(setup: Setup, bench: Bench, count: number): Promise<Timings> {
+  const size = { count, operationMs: 20_000, parallel: count };
+  restart(bench, size.operationMs);
+  const entrant = await enter(setup, bench, size);
+  const create = await entrant.timed("create");
+  const preview = await entrant.timed("preview");
+  const refresh = await entrant.timed("refresh");
+  entrant.remove();
+  return { create, preview, refresh };
+}
+
+function medians(rounds: Timings[]): Timings {
+  const median = (command: Command): Timing =>
+    rounds.map((round) => round[command]).sort((a, b) => a.seconds - b.seconds)[
+      Math.floor(rounds.length / 2)
+    ]!;
+  return { create: median("create"), preview: median("preview"), refresh: median("refresh") };
+}
+
 /** Wall time and requests for `count` nodes with 20 s operations, all in flight at once. */
 async function fleet(bench: Bench, count: number): Promise<void> {
-  const size = { count, operationMs: 20_000, parallel: count };
-  const results = [];
-  for (const setup of [openTofu, floor, ours]) {
-    restart(bench, size.operationMs);
-    const entrant = await enter(setup, bench, size);
-    results.push({
-      create: await entrant.timed("create"),
-      preview: await entrant.timed("preview"),
-      refresh: await entrant.timed("refresh"),
-    });
-    entrant.remove();
-  }
-  const [tofu, least, us] = results as [
-    (typeof results)[0],
-    (typeof results)[0],
-    (typeof results)[0],
+  const tools = [openTofu, floor, ours].map((setup) => ({ setup, rounds: [] as Timings[] }));
+  for (let round = 0; round < ROUNDS; round++)
+    for (const { setup, rounds } of tools) rounds.push(await timings(setup, bench, count));
+  const [tofu, least, us] = tools.map(({ rounds }) => medians(rounds)) as [
+    Timings,
+    Timings,
+    Timings,
   ];
   for (const [command, what] of [
     ["create", "Create"],
