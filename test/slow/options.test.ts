@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { startEmulator } from "../../emulator";
-import { V5E } from "../support/declare";
-import { writes } from "../support/emulator";
+import { OTHER_ZONE, V5E } from "../support/declare";
+import { until, writes } from "../support/emulator";
 import { Project, UP, useProject } from "../support/engine";
 import { emulatorSettings, ZONE } from "../support/stack";
 
@@ -88,6 +88,20 @@ describe("the real engine's options", () => {
     await project.up("--refresh");
     assert.deepEqual(methods(0), ["POST"]);
     assert.equal((await project.resources()).q.outputs.state, "ACTIVE");
+  });
+
+  it("a timed-out create that its zone rolls back goes on to the next zone", async () => {
+    const { project, emulator } = world;
+    const zones = [ZONE, OTHER_ZONE];
+    emulator.setCapacity(ZONE, 0);
+    emulator.setOperationMs(600_000);
+    project.program(vm("a", { zones }, `{ customTimeouts: { create: "2s" } }`));
+    assert.match(await project.fails(...UP), /timed out after \d+s, still CREATING/);
+    emulator.setOperationMs(50);
+    await until(() => emulator.nodes().length === 0);
+    project.program(vm("a", { zones }));
+    await project.up();
+    assert.equal((await project.resources()).a.outputs.zone, OTHER_ZONE);
   });
 
   it("replacing a node spares the nodes that take values from it", async () => {
