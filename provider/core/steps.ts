@@ -220,12 +220,11 @@ export async function mustStartOver(
   olds: Values,
   news: Values,
 ): Promise<boolean> {
-  const { values: recorded, meta } = split<StateMeta>(olds);
-  if (!meta.unfinished || !hasChoiceOfPlace(kind, split(news).values)) return false;
-  const task = taskFor(kind, run, { action: "read", meta, declared: recorded, recorded });
+  const { unfinished } = split<StateMeta>(olds).meta;
+  if (!unfinished || !hasChoiceOfPlace(kind, split(news).values)) return false;
   // A failed look proves nothing. The update that follows reports the failure.
-  return locate(kind, id, task, meta).then(
-    (live) => live === undefined,
+  return read(kind, run, id, olds).then(
+    (found) => found === undefined,
     () => false,
   );
 }
