@@ -37,6 +37,7 @@ describe("ssh-config", () => {
   });
 
   it("prints what `ssh -G` accepts", async function () {
+    // `npm test` asks for nothing but Node. `.ci/run` installs ssh, so this always runs there.
     if (spawnSync("ssh", ["-V"]).error) this.skip();
     await world.engine.up({ pod });
     const folder = mkdtempSync(join(tmpdir(), "ssh-config-"));

@@ -140,7 +140,11 @@ describe("an OpenStack session", () => {
 
     it("works on port 6666, which fetch refuses", async function () {
       front = createServer(forward).listen(6666, "127.0.0.1");
-      await once(front, "listening").catch(() => this.skip());
+      await once(front, "listening").catch((error) => {
+        // A real Cyborg on this machine may hold the port.
+        if (error.code === "EADDRINUSE") this.skip();
+        throw error;
+      });
       const accelerator_endpoint_override = "http://127.0.0.1:6666/accelerator";
       assert.equal(await countDevices(client({ ...admin, accelerator_endpoint_override })), 3);
       assert.equal(emulator.requests.at(-1)?.headers.host, "127.0.0.1:6666");
