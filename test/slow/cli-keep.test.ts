@@ -84,6 +84,7 @@ describe("keep, with the real engine", function () {
     assert.doesNotMatch(JSON.stringify(after), /secret-script/);
     assert.deepEqual(Object.keys(after).sort(), Object.keys(before).sort());
     assert.equal(after["test-dev"].outputs.outputs.edited, false);
+    assert.equal(before.vm.dependencies.length, 3);
     for (const key of ["dependencies", "customTimeouts", "provider", "parent"]) {
       assert.deepEqual(after.vm[key], before.vm[key], key);
     }

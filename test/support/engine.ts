@@ -133,11 +133,14 @@ export class Project {
     return stdout;
   }
 
-  /** The resources in state, by logical name. */
+  /** The resources in state, by logical name. The engine stores dependencies in any order, so they are sorted. */
   async resources(): Promise<Record<string, any>> {
     const { resources = [] } = JSON.parse(await this.exported()).deployment ?? {};
     return Object.fromEntries(
-      resources.map((resource: any) => [resource.urn.split("::").at(-1), resource]),
+      resources.map((resource: any) => [
+        resource.urn.split("::").at(-1),
+        { ...resource, dependencies: resource.dependencies?.sort() },
+      ]),
     );
   }
 
