@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import * as pulumi from "@pulumi/pulumi";
 import { type Emulator, startEmulator } from "../../emulator";
 import { tpu } from "../../provider";
+import { ROOT } from "../../scripts/tools";
 import { job, OTHER_ZONE, PARENT, request, vm } from "../support/declare";
 import { codeIn, documentedRows } from "../support/docs";
 import { PROJECT, TestStack, ZONE } from "../support/stack";
@@ -92,6 +94,28 @@ describe("Google's published definitions", function () {
 
   it("describe every request that the provider sends, and every reply", () => {
     assert.deepEqual([...new Set(problems)], []);
+  });
+
+  it("describe the traffic of the TPU, Vertex AI and lifecycle tests too", () => {
+    const mocha = [
+      require.resolve("mocha/bin/mocha.js"),
+      "--file",
+      require.resolve("./definitions/hooks"),
+    ];
+    const { status, stdout, stderr } = spawnSync(
+      process.execPath,
+      [...mocha, "--reporter=dot", "test/{tpu,vertex,core}/*.test.ts"],
+      { cwd: ROOT, encoding: "utf8" },
+    );
+    assert.equal(status, 0, stdout + stderr);
+    const report = JSON.parse(/^REPORT (.*)/m.exec(stdout)![1]!);
+    assert.ok(report.checked > 1000, stdout);
+    // One test makes this state up, to show that the provider survives one that it does not know.
+    assert.deepEqual(
+      [...new Set(report.problems.map((problem: string) => problem.split(": ").at(-1)))],
+      ['"MIGRATING" is not a valid State'],
+      report.problems.join("\n"),
+    );
   });
 
   it("were met for every method that the provider uses, and for failures", () => {

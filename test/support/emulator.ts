@@ -10,8 +10,9 @@ import { TestStack } from "./stack";
  */
 export function useStack(options: EmulatorOptions = {}) {
   const world = {} as { emulator: Emulator; stack: TestStack };
-  before(async () => {
-    world.emulator = await startEmulator({ operationMs: 10, ...options });
+  before(async function () {
+    // On the context too, where root hooks can reach it.
+    this.emulator = world.emulator = await startEmulator({ operationMs: 10, ...options });
   });
   beforeEach(() => {
     world.emulator.reset();
