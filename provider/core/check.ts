@@ -25,7 +25,7 @@ export async function check(kind: Kind, run: Run, olds: Values, news: Values): P
 
   // The engine sends no old inputs for a new resource, nor for the second check of a replacement.
   const isNew = !oldMeta;
-  const replacedId = isNew ? claims.release(key) : undefined;
+  const heldId = isNew ? claims.release(key) : undefined;
   const { name, ...replacedArgs } = claims.inputsOf(key) ?? {};
   const previous = withoutUnknowns(isNew ? replacedArgs : oldArgs) as Values;
 
@@ -71,7 +71,7 @@ export async function check(kind: Kind, run: Run, olds: Values, news: Values): P
       reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". ${remedy}; if one was renamed with an alias, the other needs another logical name.`,
     });
   } else if (isNew && located) {
-    problems.push(...(await obstacles(kind, spec, task, replacedId)));
+    problems.push(...(await obstacles(kind, spec, task, heldId)));
   }
   return { inputs: plain({ ...spec, [META]: meta }), problems };
 }
@@ -98,16 +98,17 @@ async function obstacles(
   kind: Kind,
   spec: Values,
   task: Task,
-  replacedId?: string,
+  heldId?: string,
 ): Promise<Problem[]> {
   try {
     const { previewed, retain } = task.meta;
     const problems: (Problem | undefined)[] = [];
+    const found = (await kind.find?.(spec, task)) ?? [];
+    const replacedId = heldId ?? (found.length > 0 ? await idInState(task) : undefined);
     if (replacedId && kind.replacementProblem && !previewed && !retain) {
       const replaced = await kind.get(replacedId, task);
       problems.push(replaced ? kind.replacementProblem(replaced, spec) : undefined);
     }
-    const found = (await kind.find?.(spec, task)) ?? [];
     const staying = found.filter(
       (live) => retain || kind.identify(live, task.meta).id !== replacedId,
     );
@@ -120,4 +121,10 @@ async function obstacles(
     task.warn(`Could not check whether the name is free: ${error.message}`);
     return [];
   }
+}
+
+/** `--replace`, taint and `replaceWith` skip `diff`, so only state shows that this is a replacement. */
+async function idInState({ run, meta }: Task): Promise<string | undefined> {
+  const holdings = await run.once("holdings", () => run.holdings(meta));
+  return holdings?.find(({ urn }) => keyOf(urn) === keyOf(meta.urn))?.id;
 }

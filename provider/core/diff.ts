@@ -35,7 +35,7 @@ export function diff(kind: Kind, olds: Values, news: Values): Plan {
   return {
     replaces: [...new Set(replaces)],
     work: changes.length > 0 || recorded.unfinished === true || remark,
-    bookkeeping: (["timeouts", "secrets", "retain"] as const).some(
+    bookkeeping: (["timeouts", "secrets", "retain", "stack"] as const).some(
       (key) => !isDeepStrictEqual(meta[key], recorded[key]),
     ),
   };

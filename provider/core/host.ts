@@ -1,5 +1,6 @@
 /** Fits the lifecycle into the process in which the engine runs dynamic providers. */
 import type { dynamic } from "@pulumi/pulumi";
+import { readCheckpoint } from "./checkpoint";
 import type { Kind } from "./kind";
 import { lifecycle, StepError } from "./lifecycle";
 import { type Log, Run } from "./run";
@@ -28,7 +29,7 @@ function start(): Run {
     hideStackTraces();
   }
   const log = engineAddress ? engineLog(engineAddress) : undefined;
-  return new Run(parseSettings(JSON.parse(settingsJson)), { log });
+  return new Run(parseSettings(JSON.parse(settingsJson)), { log, holdings: readCheckpoint });
 }
 
 /** The host prints `${error}: ${error.stack}` for each failure, besides sending it to the engine. */

@@ -48,11 +48,13 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
     check: (olds, news) =>
       step(`check ${the("")}`, news, async (run) => {
         const { inputs, problems } = await check(kind, run, olds, news);
+        // The engine would print the value of a property that a failure names.
         const failures = problems.map(({ field, reason }) => ({
-          property: field,
+          property: "",
           reason: run.secrets.hide(`${field} ${reason}`),
         }));
-        return { inputs, failures };
+        // Outside a preview, the engine refuses unknown inputs before it reads the failures.
+        return { inputs: failures.length > 0 ? news : inputs, failures };
       }),
     diff: (id, olds, news) =>
       step(`compare ${the(id)}`, news, async (run) => {

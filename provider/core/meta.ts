@@ -15,6 +15,8 @@ export type Path = (string | number)[];
 export interface SentMeta {
   format: number;
   urn: string;
+  /** The stack's organization, on backends that have them. */
+  organization?: string;
   /** The provider resource's random id, which is the stack's identity. */
   stack: string;
   /** From `customTimeouts`, in milliseconds. */
@@ -74,8 +76,8 @@ export function split<M extends SentMeta>(properties: Values): { values: Values;
 }
 
 export function inputMetaOf(meta: InputMeta): InputMeta {
-  const { format, urn, stack, timeouts, retain, secrets, owner } = meta;
-  return { format, urn, stack, timeouts, retain, secrets, owner };
+  const { format, urn, organization, stack, timeouts, retain, secrets, owner } = meta;
+  return { format, urn, organization, stack, timeouts, retain, secrets, owner };
 }
 
 /** A URN without its stack and project, which a rename would change. */

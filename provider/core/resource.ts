@@ -38,6 +38,7 @@ class ManagedResource extends pulumi.CustomResource {
       format: STATE_FORMAT,
       // As an output it would depend on the parent, and so on all the parent's children: a deadlock.
       urn: knownValue(pulumi.createUrn(name, type, opts.parent)) as Promise<string>,
+      organization: organization(),
       stack: provider.id,
       timeouts: timeoutsOf(name, opts.customTimeouts),
       retain: opts.retainOnDelete || undefined,
@@ -103,6 +104,12 @@ async function guardedBy(kind: Kind, provider: Provider, args: Values): Promise<
   known.set(name, guard);
   // Under `--target` a new guard is skipped, and the engine refuses a dependency on what it skipped.
   return (await knownValue(guard.id)) ? [guard] : [];
+}
+
+/** Self-managed backends report this placeholder, and their older layout refuses it in a name. */
+function organization(): string | undefined {
+  const name = pulumi.getOrganization();
+  return name === "organization" ? undefined : name;
 }
 
 function refuseUnsupported(name: string, opts: pulumi.CustomResourceOptions): void {

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
+import type { SentMeta } from "./meta";
 import { Redactor } from "./redact";
 import type { Settings } from "./settings";
 
@@ -32,10 +33,20 @@ const REAL_PACE: Pace = {
 /** Shows a message on a resource's row. A `progress` message is replaced by the next one. */
 export type Log = (level: "progress" | "info" | "warning", message: string, urn: string) => void;
 
+/** A resource in the stack's state, and the object that it holds. */
+export interface Holding {
+  urn: string;
+  id: string;
+}
+
+/** Reads the whole of a stack's state. Undefined means that it cannot be known. */
+export type ReadHoldings = (meta: SentMeta) => Promise<Holding[] | undefined>;
+
 export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   pace?: Partial<Pace>;
   log?: Log;
+  holdings?: ReadHoldings;
 }
 
 /** What one provider shares among all its resources for one run: settings, sign-ins and watchers. */
@@ -43,6 +54,7 @@ export class Run {
   readonly env: NodeJS.ProcessEnv;
   readonly pace: Pace;
   readonly log: Log;
+  readonly holdings: ReadHoldings;
   /** Transports add each credential that they use. */
   readonly secrets = new Redactor();
   private readonly stopper = new AbortController();
@@ -55,6 +67,7 @@ export class Run {
     this.env = options.env ?? process.env;
     this.pace = { ...REAL_PACE, ...options.pace };
     this.log = options.log ?? ((): void => undefined);
+    this.holdings = options.holdings ?? (async (): Promise<undefined> => undefined);
     setMaxListeners(0, this.signal);
   }
 

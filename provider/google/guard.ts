@@ -63,7 +63,10 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
       ).catch((error: unknown) => {
         throw error instanceof CloudError ? error.adding(escape) : error;
       });
-      const leaked = found.flat().filter((id) => !Claims.of(run).holderOf(id));
+      const unclaimed = found.flat().filter((id) => !Claims.of(run).holderOf(id));
+      // A resource that has moved to another Provider is served by another process.
+      const holdings = (unclaimed.length > 0 && (await run.holdings(meta))) || [];
+      const leaked = unclaimed.filter((id) => !holdings.some((held) => held.id === id));
       if (leaked.length === 0) return;
       throw new CloudError(
         "failed",

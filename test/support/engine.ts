@@ -1,6 +1,6 @@
 /** Runs the real `pulumi` on a scratch project, against an emulator in this process. */
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   cpSync,
@@ -16,7 +16,7 @@ import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { type Emulator, startEmulator } from "../../emulator";
 import { localPulumiEnv } from "../../scripts/local-pulumi";
-import { ROOT } from "../../scripts/tools";
+import { pulumiFolder, ROOT } from "../../scripts/tools";
 import { emulatorSettings } from "./stack";
 
 export const ENGINE_TIMEOUT = 600_000;
@@ -147,6 +147,17 @@ export class Project {
   remove() {
     rmSync(this.dir, { recursive: true, force: true });
   }
+}
+
+/** Skips a test, and says why in its title, if the engine is older than 3.`minor`. */
+export async function needsEngine(context: Mocha.Context, minor: number) {
+  const version = execFileSync(join(await pulumiFolder(), "pulumi"), ["version"], {
+    encoding: "utf8",
+    env: { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true" },
+  }).trim();
+  if (Number(version.split(".")[1]) >= minor) return;
+  context.test!.title += ` (skipped: it needs engine 3.${minor} or later, and this is ${version})`;
+  context.skip();
 }
 
 export const UP = ["up", "--yes", "--skip-preview"];

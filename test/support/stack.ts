@@ -149,7 +149,10 @@ export class TestStack {
   private async withRun<T>(work: (run: Run) => Promise<T>): Promise<T> {
     const log = (level: string, message: string, urn: string) =>
       void this.logs.push({ level, message, urn });
-    const run = new Run(parseSettings(this.settings), { env: this.env, pace: this.pace, log });
+    const holdings = async () =>
+      [...this.state.values()].map(({ id, inputs }) => ({ id, urn: inputs.__meta.urn }));
+    const { env, pace } = this;
+    const run = new Run(parseSettings(this.settings), { env, pace, log, holdings });
     this.current = run;
     try {
       return await work(run);
