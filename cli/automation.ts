@@ -3,6 +3,7 @@ import * as automation from "@pulumi/pulumi/automation/index.js";
 import { logicalNameOf } from "../provider/core/meta";
 import { pulumiCommand } from "./pulumi-command";
 import { replay } from "./replay";
+import { whyNotRestorable } from "./restorable";
 import { type Loss, type Stack, StackLocked, type StoredResource, type Uncreated } from "./stack";
 
 const KEEP_MESSAGE = "pulumi-accelerators keep";
@@ -69,7 +70,14 @@ class AutomatedStack implements Stack {
   /** The program starts once the lock is ours, so the state that it reads cannot be out of date. */
   private replaying(losses: Loss[]): { program: automation.PulumiFn; target: string[] } {
     return {
-      program: async () => replay(await this.resources(), losses),
+      program: async () => {
+        const resources = await this.resources();
+        for (const stored of resources.filter(({ urn }) => losses.some((one) => one.urn === urn))) {
+          const reason = whyNotRestorable(stored, resources);
+          if (reason) throw new Error(`${logicalNameOf(stored.urn)} has changed: ${reason}`);
+        }
+        return replay(resources, losses);
+      },
       target: losses.map(({ urn }) => urn),
     };
   }

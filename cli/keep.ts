@@ -4,7 +4,8 @@ import { messageOf } from "../provider/core/errors";
 import { MINUTE, SECOND } from "../provider/core/run";
 import { formatElapsed } from "../provider/core/task";
 import { isRunning } from "./describe";
-import { exitCode, type Stack, StackLocked, type Terminal } from "./stack";
+import { whyNotRestorable } from "./restorable";
+import { exitCode, type Stack, StackLocked, type StoredResource, type Terminal } from "./stack";
 import { readState, TPU_KINDS, type Tracked } from "./state";
 import { isLost, type Sighting, survey } from "./survey";
 import { printable } from "./text";
@@ -33,13 +34,8 @@ const STACK = "stack";
 
 const urnOf = ({ stored }: Tracked): string => stored.urn;
 
-function obstacleTo({ stored, condition }: Sighting): string | undefined {
-  if (stored.protect) return "it is protected, so Pulumi will not replace it.";
-  const kept = stored.retainOnDelete && condition === "dead";
-  return kept ? "retainOnDelete keeps the dead one, which holds its name." : undefined;
-}
-
 class Keeper {
+  private resources: StoredResource[] = [];
   private tracked: Tracked[] = [];
   private readAt = -Infinity;
   /** Attempts since each TPU last ran, so that one that keeps failing in the queue backs off too. */
@@ -94,7 +90,8 @@ class Keeper {
   }
 
   private async readState(): Promise<void> {
-    const { tracked } = readState(await this.stack.resources());
+    this.resources = await this.stack.resources();
+    const { tracked } = readState(this.resources);
     this.tracked = tracked.filter(({ kind }) => TPU_KINDS.includes(kind));
     this.readAt = Date.now();
     const urns = new Set(this.tracked.map(urnOf));
@@ -105,9 +102,15 @@ class Keeper {
     return survey(resources, this.options.once ? undefined : PATIENCE);
   }
 
+  private obstacleTo({ stored, condition }: Sighting): string | undefined {
+    if (stored.retainOnDelete && condition === "dead")
+      return "retainOnDelete keeps the dead one, which holds its name.";
+    return whyNotRestorable(stored, this.resources);
+  }
+
   private mayTry(sighting: Sighting): boolean {
     const notBefore = this.attempts.get(urnOf(sighting))?.notBefore ?? 0;
-    return isLost(sighting) && !obstacleTo(sighting) && Date.now() >= notBefore;
+    return isLost(sighting) && !this.obstacleTo(sighting) && Date.now() >= notBefore;
   }
 
   private isDue(sighting: Sighting): boolean {
@@ -126,7 +129,7 @@ class Keeper {
     if (isLost(sighting)) {
       if (!this.unresolved.has(urn)) this.say(urn, "lost", where);
       this.unresolved.add(urn);
-      const obstacle = obstacleTo(sighting);
+      const obstacle = this.obstacleTo(sighting);
       if (obstacle) this.say(urn, "skipped", `${name}: ${obstacle}`);
       return;
     }

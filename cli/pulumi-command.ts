@@ -31,8 +31,10 @@ async function run(
   if (args[0] === "stack" && args[1] === "select") return { stdout: "", stderr: "" };
   const updating = args[0] === "up";
   // A project's `refresh: always` would drop a vanished resource before it is restored.
-  const flags = updating ? ["--refresh=false"] : [];
-  const child = spawn("pulumi", [...args, ...flags, "--non-interactive", "--color=never"], {
+  const flags = ["--non-interactive", "--color=never", ...(updating ? ["--refresh=false"] : [])];
+  // After `--`, which newer SDKs put before a positional argument, a flag would not be one.
+  const end = args.includes("--") ? args.indexOf("--") : args.length;
+  const child = spawn("pulumi", args.toSpliced(end, 0, ...flags), {
     cwd,
     env: { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true", ...env },
     stdio: ["ignore", "pipe", "pipe"],

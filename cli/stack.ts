@@ -15,6 +15,9 @@ export interface StoredResource {
   dependencies?: string[];
   propertyDependencies?: Record<string, string[] | null>;
   deletedWith?: string;
+  replaceWith?: string[];
+  replacementTrigger?: unknown;
+  hideDiff?: string[];
   external?: boolean;
   protect?: boolean;
   retainOnDelete?: boolean;

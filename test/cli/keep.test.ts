@@ -7,6 +7,8 @@ import { ZONE } from "../support/stack";
 import { countIn, job, OTHER_ZONE, request, touched, vm } from "./fixtures";
 import { outcome, Screen, useStandIn } from "./stand-in";
 
+const URN = "urn:pulumi:dev::test::pulumi-nodejs:dynamic/tpu:Vm::a";
+
 describe("keep", () => {
   const world = useStandIn();
   const usual = { interval: 5, wait: 15_000, signal: new AbortController().signal };
@@ -142,6 +144,24 @@ describe("keep", () => {
     assert.match(stdout, /unreadable a: it was made at/);
     assert.deepEqual(stack.restorations, []);
   });
+
+  for (const [what, flags, reason] of [
+    ["has hooks", { a: { resourceHooks: { AfterCreate: ["log"] } } }, /has resource hooks/],
+    ["has an option of a later engine", { a: { snoozeUntil: 1 } }, /has snoozeUntil, which/],
+    ["another is replaced with", { b: { replaceWith: [URN] } }, /delete b, .* in replaceWith/],
+    ["another is deleted with", { b: { deletedWith: URN } }, /delete b, .* in deletedWith/],
+    ["an unknown option of another names", { b: { fate: { of: URN } } }, /delete b, .* in fate/],
+  ] as const) {
+    it(`skips a TPU that ${what}, and says why`, async () => {
+      const { emulator, engine, stack } = world;
+      await engine.up({ a: vm("a"), b: vm("b") });
+      Object.assign(stack.flags, flags);
+      emulator.preempt("a");
+      const { code, stdout } = await keepOnce();
+      assert.deepEqual([code, stack.restorations], [2, []]);
+      assert.match(stdout, reason);
+    });
+  }
 
   it("never restores a job, a stopped VM or a protected one", async () => {
     const { emulator, engine, stack } = world;
