@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { type Emulator, startEmulator } from "../../emulator";
 import { tpu } from "../../provider";
@@ -7,6 +10,7 @@ import { ROOT } from "../../scripts/tools";
 import { job, OTHER_ZONE, PARENT, request, vm } from "../support/declare";
 import { codeIn, documentedRows } from "../support/docs";
 import { PROJECT, TestStack, ZONE } from "../support/stack";
+import { TRAFFIC_FILE } from "../support/traffic";
 import { Definitions, type Exchange } from "./definitions";
 import { changes, everything } from "./definitions/programs";
 
@@ -69,6 +73,20 @@ async function setbacks(emulator: Emulator) {
   await stack.destroy();
 }
 
+/** What `npm test` recorded earlier in this CI run. Without that, those suites are run now. */
+function recordedTraffic(): Exchange[] {
+  const given = process.env[TRAFFIC_FILE];
+  const file = given ?? join(tmpdir(), `accelerators-traffic-${process.pid}.jsonl`);
+  if (!existsSync(file)) {
+    const mocha = [require.resolve("mocha/bin/mocha.js"), "test/{tpu,vertex,core}/*.test.ts"];
+    const env = { ...process.env, [TRAFFIC_FILE]: file };
+    execFileSync(process.execPath, mocha, { cwd: ROOT, env });
+  }
+  const lines = readFileSync(file, "utf8").trimEnd().split("\n");
+  if (!given) rmSync(file);
+  return lines.map((line) => JSON.parse(line));
+}
+
 describe("Google's published definitions", function () {
   this.timeout(15 * 60_000);
   let definitions: Definitions;
@@ -97,24 +115,14 @@ describe("Google's published definitions", function () {
   });
 
   it("describe the traffic of the TPU, Vertex AI and lifecycle tests too", () => {
-    const mocha = [
-      require.resolve("mocha/bin/mocha.js"),
-      "--file",
-      require.resolve("./definitions/hooks"),
-    ];
-    const { status, stdout, stderr } = spawnSync(
-      process.execPath,
-      [...mocha, "--reporter=dot", "test/{tpu,vertex,core}/*.test.ts"],
-      { cwd: ROOT, encoding: "utf8" },
-    );
-    assert.equal(status, 0, stdout + stderr);
-    const report = JSON.parse(/^REPORT (.*)/m.exec(stdout)![1]!);
-    assert.ok(report.checked > 1000, stdout);
+    const recorded = recordedTraffic();
+    assert.ok(recorded.length > 1000);
+    const found = [...new Set(recorded.flatMap((exchange) => definitions.problems(exchange)))];
     // One test makes this state up, to show that the provider survives one that it does not know.
     assert.deepEqual(
-      [...new Set(report.problems.map((problem: string) => problem.split(": ").at(-1)))],
+      [...new Set(found.map((problem) => problem.split(": ").at(-1)))],
       ['"MIGRATING" is not a valid State'],
-      report.problems.join("\n"),
+      found.join("\n"),
     );
   });
 

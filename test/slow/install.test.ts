@@ -11,10 +11,38 @@ import { declarationProblems } from "./declarations";
 import { IMPORTING, install, type Release, release, type Setup, succeeds } from "./packaging";
 
 const SETUPS = {
-  usual: { source: "tarball", manager: "npm", language: "TypeScript", type: "commonjs", node: 20 },
-  newest: { source: "tarball", manager: "pnpm", language: "TypeScript", type: "module", node: 24 },
-  gitNpm: { source: "git", manager: "npm", language: "JavaScript", type: "module", node: 20 },
-  gitPnpm: { source: "git", manager: "pnpm", language: "JavaScript", type: "commonjs", node: 20 },
+  usual: {
+    source: "tarball",
+    manager: "npm",
+    language: "TypeScript",
+    type: "commonjs",
+    node: 20,
+    sdk: "pinned",
+  },
+  newest: {
+    source: "tarball",
+    manager: "pnpm",
+    language: "TypeScript",
+    type: "module",
+    node: 24,
+    sdk: "newest",
+  },
+  gitNpm: {
+    source: "git",
+    manager: "npm",
+    language: "JavaScript",
+    type: "module",
+    node: 20,
+    sdk: "lowest",
+  },
+  gitPnpm: {
+    source: "git",
+    manager: "pnpm",
+    language: "JavaScript",
+    type: "commonjs",
+    node: 20,
+    sdk: "pinned",
+  },
 } satisfies Record<string, Setup>;
 
 const NEEDED = /^(package\.json|README\.md|LICENSE|dist\/(provider|cli|emulator)\/.+\.(js|d\.ts))$/;
@@ -57,9 +85,9 @@ describe("the installed package", function () {
   });
 
   for (const setup of Object.values<Setup>(SETUPS)) {
-    const { source, manager, language, type, node } = setup;
+    const { source, manager, language, type, node, sdk } = setup;
 
-    it(`runs from ${source} with ${manager}: ${language}, ${type}, Node ${node}`, async () => {
+    it(`runs from ${source} with ${manager}: ${language}, ${type}, Node ${node}, the ${sdk} SDK`, async () => {
       const project = await projectWith(setup);
       const command = (...args: string[]) =>
         succeeds(
@@ -81,6 +109,9 @@ describe("the installed package", function () {
       );
       const { resources } = JSON.parse(await command("status", "--json"));
       assert.equal(resources.find(({ name }: any) => name === "vm").state, "READY");
+
+      emulator.preempt(emulator.nodes()[0]!.name);
+      assert.match(await command("keep", "--once"), /restored vm is READY/);
 
       await project.destroy();
       assert.deepEqual(counts(), [0, 0, 0]);

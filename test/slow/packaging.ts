@@ -5,7 +5,7 @@ import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } fro
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { stringify } from "yaml";
-import { devDependencies } from "../../package.json";
+import { devDependencies, peerDependencies } from "../../package.json";
 import { condaEnv, npmEnv, ROOT } from "../../scripts/tools";
 import { Project } from "../support/engine";
 
@@ -21,9 +21,16 @@ export interface Setup {
   manager: "npm" | "pnpm";
   language: "TypeScript" | "JavaScript";
   type: "commonjs" | "module";
-  /** Node 20 goes with the pinned SDK, and Node 24 with the newest. */
   node: 20 | 24;
+  /** The newest needs Node 24. The lowest is that of our peer range. */
+  sdk: "lowest" | "pinned" | "newest";
 }
+
+const SDKS = {
+  lowest: peerDependencies["@pulumi/pulumi"].replace("^", ""),
+  pinned: devDependencies["@pulumi/pulumi"],
+  newest: "latest",
+};
 
 const run = (cwd: string, command: string, ...args: string[]) =>
   execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" });
@@ -70,7 +77,7 @@ const REQUIRING = `const { cyborg, tpu, vertex } = require("pulumi-accelerators"
 
 /** A new project that has installed `release` as `setup` says. */
 export async function install(release: Release, setup: Setup, settings: Record<string, unknown>) {
-  const { source, manager, language, type, node } = setup;
+  const { source, manager, language, type, node, sdk } = setup;
   const project = await Project.create(settings, { installed: false });
   const write = (name: string, text: string) => writeFileSync(join(project.dir, name), text);
   const tools = [
@@ -93,7 +100,7 @@ export async function install(release: Release, setup: Setup, settings: Record<s
   write(main, typescript || type === "module" ? IMPORTING : REQUIRING);
   const dependencies = {
     "pulumi-accelerators": release[source],
-    "@pulumi/pulumi": node === 24 ? "latest" : devDependencies["@pulumi/pulumi"],
+    "@pulumi/pulumi": SDKS[sdk],
   };
   if (typescript) {
     for (const name of ["typescript", "ts-node", "@types/node"] as const) {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Emulator, type EmulatorOptions, startEmulator } from "../../emulator";
 import { stackMark } from "../../provider/core/ownership";
 import { TestStack } from "./stack";
+import { recordTraffic } from "./traffic";
 
 /**
  * Gives each test of a suite a clean emulator and an empty stack. Afterwards the stack is destroyed,
@@ -10,9 +11,8 @@ import { TestStack } from "./stack";
  */
 export function useStack(options: EmulatorOptions = {}) {
   const world = {} as { emulator: Emulator; stack: TestStack };
-  before(async function () {
-    // On the context too, where root hooks can reach it.
-    this.emulator = world.emulator = await startEmulator({ operationMs: 10, ...options });
+  before(async () => {
+    world.emulator = await startEmulator({ operationMs: 10, ...options });
   });
   beforeEach(() => {
     world.emulator.reset();
@@ -27,6 +27,8 @@ export function useStack(options: EmulatorOptions = {}) {
     await stack.destroy();
     const objects = [...emulator.nodes(), ...emulator.queuedResources(), ...emulator.jobs()];
     const mark = stackMark({ stack: stack.identity })!;
+    if (/\/(tpu|vertex|core|lifecycle)\//.test(this.currentTest?.file ?? ""))
+      recordTraffic(emulator);
     assert.deepEqual(
       objects.filter((object) => JSON.stringify(object).includes(mark)),
       [],
