@@ -1,12 +1,12 @@
 /** A resource in a few words: its hardware, its tier and what is wrong with it. */
-import { type Draft, type Values, valuesOf } from "../provider/core/fields";
+import { type Draft, type Values, valuesOf } from "../provider/schema/fields";
 import { describeShape, hardwareOf } from "../provider/tpu/hardware";
-import type { LiveNode } from "../provider/tpu/nodes";
-import type { RequestSpec } from "../provider/tpu/request-fields";
-import type { LiveRequest } from "../provider/tpu/requests";
+import type { LiveNode } from "../provider/tpu/node/lifecycle";
+import type { RequestSpec } from "../provider/tpu/queued-resource/fields";
+import type { LiveRequest } from "../provider/tpu/queued-resource/read";
 import type { JobSpec } from "../provider/vertex/fields";
-import { TPU_KINDS } from "./state";
-import type { Sighting } from "./survey";
+import { TPU_KINDS } from "../provider/inspect/state";
+import type { Observation } from "../provider/inspect/survey";
 
 export interface Capacity {
   type?: string;
@@ -52,13 +52,13 @@ function jobCapacity({ workerPoolSpecs, scheduling }: Draft<JobSpec["jobSpec"]>)
   };
 }
 
-export function capacityOf({ kind, outputs }: Sighting): Capacity {
+export function capacityOf({ kind, outputs }: Observation): Capacity {
   if (TPU_KINDS.includes(kind)) return tpuCapacity(outputs);
   return outputs.jobSpec ? jobCapacity(valuesOf(outputs.jobSpec)) : { type: kind.noun };
 }
 
 /** The nodes of a TPU: itself, or a request's slices. */
-export function nodesOf({ kind, live }: Sighting): LiveNode[] {
+export function nodesOf({ kind, live }: Observation): LiveNode[] {
   if (!live || !TPU_KINDS.includes(kind)) return [];
   return (live as Partial<LiveRequest>).nodes ?? [live as LiveNode];
 }
@@ -73,13 +73,13 @@ function latestSymptom(nodes: LiveNode[]): string | undefined {
   return latest && [latest.symptomType, latest.details].filter(Boolean).join(": ");
 }
 
-export function reasonOf(sighting: Sighting): string | undefined {
-  const { condition, outputs, error, stored, account } = sighting;
+export function reasonOf(observation: Observation): string | undefined {
+  const { condition, outputs, error, stored, account } = observation;
   if (condition === "unknown") return error;
   if (condition === "gone") {
     return stored.pendingReplacement ? "its replacement was not created" : "it no longer exists";
   }
-  const nodes = nodesOf(sighting);
+  const nodes = nodesOf(observation);
   const sick = nodes.find(isUnhealthy);
   const initiator = condition === "dead" && (outputs.stateInitiator as string | undefined);
   const reason =

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { emulatorCommand } from "./emulator";
-import { stackCommands } from "./stack-commands";
-import { printableLines } from "./text";
-import { workerLogsCommand } from "./worker-logs";
+import { emulatorCommand } from "./commands/emulator";
+import { stackCommands } from "./commands/stack-commands";
+import { printableLines } from "./output/text";
+import { workerLogsCommand } from "./commands/worker-logs";
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- found by name, wherever this is built to
 const { version } = require("pulumi-accelerators/package.json") as { version: string };

@@ -1,7 +1,7 @@
-export * as cyborg from "./cyborg";
-export * as tensorflow from "./tensorflow";
-export * as tpu from "./tpu";
-export * as vertex from "./vertex";
-export { Provider } from "./core/provider";
-export type { ProviderArgs } from "./core/settings";
-export { type ConfiguredResources, fromConfig } from "./from-config";
+export * as cyborg from "./hosts/dynamic/cyborg";
+export * as tensorflow from "./hosts/dynamic/tensorflow";
+export * as tpu from "./hosts/dynamic/tpu";
+export * as vertex from "./hosts/dynamic/vertex";
+export { Provider } from "./hosts/dynamic/provider";
+export type { ProviderArgs } from "./run/settings";
+export { type ConfiguredResources, fromConfig } from "./hosts/dynamic/from-config";

@@ -1,7 +1,7 @@
 /** What the stub in state loads. Its name and `load` are fixed, since users' state holds them. */
 import type { dynamic } from "@pulumi/pulumi";
-import { hosted } from "./core/host";
-import type { Kind } from "./core/kind";
+import { hosted } from "./hosts/dynamic/process";
+import type { Kind } from "./lifecycle/kind";
 
 /* eslint-disable @typescript-eslint/no-require-imports -- a stack loads only the modules that it uses */
 const MODULES: Record<string, () => Kind[]> = {

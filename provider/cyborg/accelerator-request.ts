@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import { CloudError, unlessGone } from "../core/errors";
-import { type ArgsOf, type Draft, list, object, type SpecOf, type Values } from "../core/fields";
-import { defineKind } from "../core/kind";
-import type { Problem } from "../core/parse";
-import { resourceClass } from "../core/resource";
-import { MINUTE } from "../core/run";
-import { text, textSchema } from "../core/scalars";
-import type { Task } from "../core/task";
-import { cyborgOf } from "../openstack/accelerator";
+import { CloudError, unlessGone } from "../run/errors";
+import { type ArgsOf, type Draft, list, object, type SpecOf, type Values } from "../schema/fields";
+import { defineKind } from "../lifecycle/kind";
+import type { Problem } from "../schema/parse";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { MINUTE } from "../run/run";
+import { text, textSchema } from "../schema/scalars";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
 import {
   endpoint,
   findNothing,
@@ -30,7 +30,7 @@ import {
   unbind,
 } from "./binding";
 import { unitsIn } from "./groups";
-import { issue } from "./issuing";
+import { issue } from "./create-requests";
 import type { AcceleratorRequestInfo } from "./records";
 
 const filled = text(textSchema.min(1, "must not be empty."));
@@ -84,10 +84,10 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
   find: findNothing,
   endpoint,
 
-  async get(id, task) {
-    const batch = await readBatch(task.run, id);
+  async get(id, step) {
+    const batch = await readBatch(step.run, id);
     if (batch.requests.length > 0) return batch;
-    await refuseIfOutOfSight(task);
+    await refuseIfOutOfSight(step);
     return undefined;
   },
   // Requests are only ever reached by the UUIDs that our own POST returned.
@@ -95,18 +95,18 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
   observe,
   isDead: ({ state }) => state === "Incomplete",
 
-  async create({ deviceProfileName, instanceUuid }, task) {
-    if (instanceUuid) await refuseIfServed(instanceUuid, "", task.run);
-    return issue(deviceProfileName, task);
+  async create({ deviceProfileName, instanceUuid }, step) {
+    if (instanceUuid) await refuseIfServed(instanceUuid, "", step.run);
+    return issue(deviceProfileName, step);
   },
-  async update(batch, { instanceUuid, bindings = [] }, _changes, task) {
+  async update(batch, { instanceUuid, bindings = [] }, _changes, step) {
     if (stateOf(batch) === "Incomplete") {
       throw new CloudError(
         "failed",
         "some of its requests were deleted elsewhere. Run `pulumi up` again to replace it.",
       );
     }
-    return instanceUuid ? bind(batch, instanceUuid, bindings, task) : unbind(batch, task);
+    return instanceUuid ? bind(batch, instanceUuid, bindings, step) : unbind(batch, step);
   },
   // One at a time: releases disagree on what a list with a missing member does to the others.
   async remove({ requests }, { run }) {
@@ -156,7 +156,7 @@ function boundAsDeclared(declared: Binding[] = [], actual: Binding[] = [], all: 
   return all.state === "Bound" && isDeepStrictEqual(spread(declared, count), spread(actual, count));
 }
 
-async function validate(draft: Draft<Spec>, task: Task): Promise<Problem[]> {
+async function validate(draft: Draft<Spec>, step: Step): Promise<Problem[]> {
   const { deviceProfileName, instanceUuid, bindings = [] } = draft;
   if (Boolean(instanceUuid) !== bindings.length > 0) {
     const [field, other] = instanceUuid
@@ -164,28 +164,28 @@ async function validate(draft: Draft<Spec>, task: Task): Promise<Problem[]> {
       : ["instanceUuid", "bindings"];
     return [{ field, uses: [other], reason: `is required with ${other}. Give both, or neither.` }];
   }
-  await warnOfUnknownProviders(bindings, task);
+  await warnOfUnknownProviders(bindings, step);
   if (bindings.length <= 1 || !deviceProfileName) return [];
-  const profile = await ifReadable(profileNamed(task.run, deviceProfileName));
+  const profile = await ifReadable(profileNamed(step.run, deviceProfileName));
   const count = profile?.groups.reduce((sum, group) => sum + unitsIn(group), 0);
   const reason = count === undefined ? undefined : countProblem(bindings, count);
   return reason ? [{ field: "bindings", reason }] : [];
 }
 
-async function warnOfUnknownProviders(bindings: Draft<Binding[]>, task: Task): Promise<void> {
+async function warnOfUnknownProviders(bindings: Draft<Binding[]>, step: Step): Promise<void> {
   for (const [index, { deviceRpUuid } = {}] of bindings.entries()) {
-    const deployables = deviceRpUuid && (await knownDeployables(task.run));
+    const deployables = deviceRpUuid && (await knownDeployables(step.run));
     if (!deployables || deployables.some(({ rpUuid }) => rpUuid === deviceRpUuid)) continue;
     const meant = deployables.find((deployable) => deployable.uuid === deviceRpUuid);
     const hint = meant ? ` It is the uuid of ${meant.name}, whose rpUuid is ${meant.rpUuid}.` : "";
-    task.warn(
+    step.warn(
       `bindings[${index}].deviceRpUuid is no deployable's rpUuid, so the bind will fail.${hint}`,
     );
   }
 }
 
 /** To a member of another project, requests that still hold their accelerators look deleted. */
-async function refuseIfOutOfSight({ run, recorded }: Task): Promise<void> {
+async function refuseIfOutOfSight({ run, recorded }: Step): Promise<void> {
   const [{ projectId } = {}] = (recorded.requests ?? []) as Partial<RequestStatus>[];
   if (!projectId || (await cyborgOf(run).seesProject(projectId))) return;
   throw new CloudError(

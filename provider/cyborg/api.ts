@@ -1,11 +1,11 @@
 /** The reads that resources and look-ups share. */
-import { CloudError, unlessGone } from "../core/errors";
-import { type Optional, valuesOf } from "../core/fields";
-import { segment } from "../core/http";
-import type { Run } from "../core/run";
-import { text, textSchema } from "../core/scalars";
-import type { Task } from "../core/task";
-import { cyborgOf } from "../openstack/accelerator";
+import { CloudError, unlessGone } from "../run/errors";
+import { type Optional, valuesOf } from "../schema/fields";
+import { segment } from "../run/http";
+import type { Run } from "../run/run";
+import { text, textSchema } from "../schema/scalars";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
 import {
   type AcceleratorRequestInfo,
   type DeployableInfo,
@@ -34,13 +34,13 @@ export function uuid(): Optional<string> {
   );
 }
 
-export function endpoint(_: unknown, task: Task): Promise<string> {
-  return cyborgOf(task.run).endpoint();
+export function endpoint(_: unknown, step: Step): Promise<string> {
+  return cyborgOf(step.run).endpoint();
 }
 
 /** `find` for what bears no name or mark. It still signs in, so that bad credentials fail the preview. */
-export async function findNothing(_: unknown, task: Task): Promise<never[]> {
-  await cyborgOf(task.run).minorVersion();
+export async function findNothing(_: unknown, step: Step): Promise<never[]> {
+  await cyborgOf(step.run).minorVersion();
   return [];
 }
 

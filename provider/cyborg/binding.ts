@@ -1,8 +1,8 @@
 /** Binding, rebinding and unbinding the requests of one `AcceleratorRequest`. */
-import { CloudError, isClass } from "../core/errors";
-import type { Run } from "../core/run";
-import type { Task } from "../core/task";
-import { cyborgOf } from "../openstack/accelerator";
+import { CloudError, isClass } from "../run/errors";
+import type { Run } from "../run/run";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
 import { ifReadable, listRequests, profileNamed } from "./api";
 import { bindsInBackground } from "./groups";
 import type { AcceleratorRequestInfo, RequestState } from "./records";
@@ -48,14 +48,14 @@ export function countProblem(bindings: unknown[], count: number): string | undef
   return `has ${bindings.length} entries, but the profile yields ${count} request${count === 1 ? "" : "s"}. Give one entry for each, or a single one for all.`;
 }
 
-export async function unbind(batch: Batch, task: Task): Promise<Batch> {
+export async function unbind(batch: Batch, step: Step): Promise<Batch> {
   const taken = batch.requests.filter(({ state }) => state !== "Initial" && state !== "Unbound");
   if (taken.length === 0) return batch;
   const operations = ["/hostname", "/device_rp_uuid", "/instance_uuid"].map((path) => ({
     op: "remove",
     path,
   }));
-  return patch(batch, task, Object.fromEntries(taken.map(({ uuid }) => [uuid, operations])));
+  return patch(batch, step, Object.fromEntries(taken.map(({ uuid }) => [uuid, operations])));
 }
 
 /** Cyborg binds an instance's requests all at once or not at all, so any change starts afresh. */
@@ -63,15 +63,15 @@ export async function bind(
   batch: Batch,
   instanceUuid: string,
   bindings: Binding[],
-  task: Task,
+  step: Step,
 ): Promise<Batch> {
   const problem = countProblem(bindings, batch.requests.length);
   if (problem) throw new CloudError("invalid", `bindings ${problem}`);
   const targets = spread(bindings, batch.requests.length);
-  if (await isUnderWay(batch, instanceUuid, targets, task.run)) return untilBound(batch, task);
+  if (await isUnderWay(batch, instanceUuid, targets, step.run)) return untilBound(batch, step);
 
-  await refuseIfServed(instanceUuid, batch.id, task.run);
-  const free = await unbind(batch, task);
+  await refuseIfServed(instanceUuid, batch.id, step.run);
+  const free = await unbind(batch, step);
   const send = (extra: Record<string, string>): Promise<Batch> => {
     const patches = free.requests.map(({ uuid }, index) => {
       const { hostname, deviceRpUuid } = targets[index] as Binding;
@@ -79,16 +79,16 @@ export async function bind(
       const entries = Object.entries({ ...values, ...extra });
       return [uuid, entries.map(([name, value]) => ({ op: "add", path: `/${name}`, value }))];
     });
-    return patch(free, task, Object.fromEntries(patches));
+    return patch(free, step, Object.fromEntries(patches));
   };
   // Older releases demand the project id, and newer ones refuse it from all but admins. Nothing
   // that they announce tells them apart, but the demand comes before anything has changed.
   const started = await send({}).catch(async (error: unknown) => {
     if (!isClass(error, "invalid") || !/absent in patch project_id/.test(error.message))
       throw error;
-    return send({ project_id: await cyborgOf(task.run).projectId() });
+    return send({ project_id: await cyborgOf(step.run).projectId() });
   });
-  return untilBound(started, task);
+  return untilBound(started, step);
 }
 
 /** Cyborg would refuse too, but only after our own requests had been made or unbound for nothing. */
@@ -125,20 +125,20 @@ async function isUnderWay(
 }
 
 /** A refused PATCH may still have changed the requests, so they are read back either way. */
-async function patch(batch: Batch, task: Task, body: object): Promise<Batch> {
+async function patch(batch: Batch, step: Step, body: object): Promise<Batch> {
   const path = "/accelerator_requests";
   try {
-    await cyborgOf(task.run).request({ method: "PATCH", path, body, asService: true });
+    await cyborgOf(step.run).request({ method: "PATCH", path, body, asService: true });
   } catch (error) {
     if (!isClass(error, "gone", "invalid", "failed")) throw error;
-    const now = await ifReadable(readBatch(task.run, batch.id));
-    if (now) task.saw(now);
+    const now = await ifReadable(readBatch(step.run, batch.id));
+    if (now) step.saw(now);
     // Its 404s are about deployables and attach handles. They must not pass for our own absence.
     const errorClass = error.errorClass === "gone" ? "failed" : error.errorClass;
     const said = [error.message, remedyFor(error.message), now && summary(now)];
     throw new CloudError(errorClass, said.filter(Boolean).join(" "), error);
   }
-  return task.saw(await readBatch(task.run, batch.id));
+  return step.saw(await readBatch(step.run, batch.id));
 }
 
 function remedyFor(message: string): string | undefined {
@@ -154,10 +154,10 @@ function summary({ requests }: Batch): string {
   return `Now ${requests.map(({ uuid, state }) => `${uuid} is ${state}`).join(", ") || "none is left"}.`;
 }
 
-async function untilBound(started: Batch, task: Task): Promise<Batch> {
+async function untilBound(started: Batch, step: Step): Promise<Batch> {
   if (stateOf(started) === "Bound") return started;
-  return task.waitFor<Batch>(async () => {
-    const batch = task.saw(await readBatch(task.run, started.id));
+  return step.waitFor<Batch>(async () => {
+    const batch = step.saw(await readBatch(step.run, started.id));
     const state = stateOf(batch);
     if (state === "Bound") return { done: batch };
     if (state === "BindStarted") return { waiting: state };

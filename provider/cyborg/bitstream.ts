@@ -1,11 +1,11 @@
-import { CloudError, isClass } from "../core/errors";
-import { type ArgsOf, object, type SpecOf } from "../core/fields";
-import { segment } from "../core/http";
-import { defineKind } from "../core/kind";
-import { resourceClass } from "../core/resource";
-import { MINUTE } from "../core/run";
-import type { Task } from "../core/task";
-import { cyborgOf } from "../openstack/accelerator";
+import { CloudError, isClass } from "../run/errors";
+import { type ArgsOf, object, type SpecOf } from "../schema/fields";
+import { segment } from "../run/http";
+import { defineKind } from "../lifecycle/kind";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { MINUTE } from "../run/run";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
 import { endpoint, findNothing, getOne, knownDeployables, uuid } from "./api";
 import { type DeployableInfo, toDeployable, type Wire } from "./records";
 
@@ -53,10 +53,10 @@ export const bitstreamKind = defineKind<Spec, DeployableInfo>({
   create: program,
   // After a failed attempt nobody knows what the FPGA holds, so even a return to the recorded image
   // has to program it. `update` would see no change there.
-  settle: async (deployable, spec, task) =>
-    task.action === "update" ? program(spec, task) : deployable,
-  async remove({ name }, task) {
-    task.inform(`${name} keeps its bitstream: Cyborg has no call that undoes programming.`);
+  settle: async (deployable, spec, step) =>
+    step.action === "update" ? program(spec, step) : deployable,
+  async remove({ name }, step) {
+    step.inform(`${name} keeps its bitstream: Cyborg has no call that undoes programming.`);
   },
 });
 
@@ -66,11 +66,11 @@ export const bitstreamKind = defineKind<Spec, DeployableInfo>({
  */
 export class Bitstream extends resourceClass<BitstreamArgs, BitstreamState>(bitstreamKind) {}
 
-async function program({ deployableUuid, imageUuid }: Spec, task: Task): Promise<DeployableInfo> {
+async function program({ deployableUuid, imageUuid }: Spec, step: Step): Promise<DeployableInfo> {
   const path = `/deployables/${segment(deployableUuid)}/program`;
   const body = [{ op: "replace", path: "/bitstream_id", value: [{ image_uuid: imageUuid }] }];
   try {
-    return toDeployable(await cyborgOf(task.run).request<Wire>({ method: "PATCH", path, body }));
+    return toDeployable(await cyborgOf(step.run).request<Wire>({ method: "PATCH", path, body }));
   } catch (error) {
     // A second load must not start while the first may still be writing to the card.
     if (!isClass(error, "transient") || error.status === 503) throw error;

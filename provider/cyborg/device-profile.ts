@@ -1,13 +1,13 @@
-import { CloudError, isClass } from "../core/errors";
-import { type ArgsOf, type Draft, object, type SpecOf } from "../core/fields";
-import { segment } from "../core/http";
-import { defineKind } from "../core/kind";
-import type { Problem } from "../core/parse";
-import { resourceClass } from "../core/resource";
-import { MINUTE } from "../core/run";
-import { flag, matching, textSchema, verbatim } from "../core/scalars";
-import type { Task } from "../core/task";
-import { cyborgOf } from "../openstack/accelerator";
+import { CloudError, isClass } from "../run/errors";
+import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
+import { segment } from "../run/http";
+import { defineKind } from "../lifecycle/kind";
+import type { Problem } from "../schema/parse";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { MINUTE } from "../run/run";
+import { flag, matching, textSchema, verbatim } from "../schema/scalars";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
 import {
   endpoint,
   getOne,
@@ -18,7 +18,7 @@ import {
   sameName,
   withDashes,
 } from "./api";
-import { doubtsAbout, groups, valueProblems } from "./groups";
+import { groupWarnings, groups, valueProblems } from "./groups";
 import {
   type AcceleratorRequestInfo,
   type DeviceProfileInfo,
@@ -64,8 +64,8 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
   targets: ({ name = "" }) => [`device profile ${name.toLowerCase()}`],
   endpoint,
 
-  async find({ name = "" }, { run, meta }) {
-    const ours = withDashes(meta.owner);
+  async find({ name = "" }, { run, context }) {
+    const ours = withDashes(context.owner);
     const profiles = await listProfiles(run);
     return profiles.filter((profile) => profile.uuid === ours || sameName(profile.name, name));
   },
@@ -77,21 +77,21 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
   identify: ({ uuid }) => ({ id: uuid, uid: uuid, owner: uuid.replaceAll("-", "") }),
   observe: (profile) => ({ description: undefined, ...profile }),
 
-  async create({ name, description, groups }, { run, meta }) {
-    const body = [{ uuid: withDashes(meta.owner), name, description, groups }];
+  async create({ name, description, groups }, { run, context }) {
+    const body = [{ uuid: withDashes(context.owner), name, description, groups }];
     return fromWire(
       await cyborgOf(run).request<Wire>({ method: "POST", path: "/device_profiles", body }),
     );
   },
-  async remove({ uuid, name }, task) {
+  async remove({ uuid, name }, step) {
     try {
-      await cyborgOf(task.run).request({
+      await cyborgOf(step.run).request({
         method: "DELETE",
         path: `/device_profiles/${segment(uuid)}`,
       });
     } catch (error) {
       // A profile in use is a 500 in the database's own words, which vary. The requests tell better.
-      const users = isClass(error, "failed") && (await ifReadable(requestsOf(task.run, name)));
+      const users = isClass(error, "failed") && (await ifReadable(requestsOf(step.run, name)));
       throw users && users.length > 0 ? stillInUse(name, users) : error;
     }
   },
@@ -102,14 +102,14 @@ export class DeviceProfile extends resourceClass<DeviceProfileArgs, DeviceProfil
   deviceProfileKind,
 ) {}
 
-async function validate({ description, groups = [] }: Draft<Spec>, task: Task): Promise<Problem[]> {
+async function validate({ description, groups = [] }: Draft<Spec>, step: Step): Promise<Problem[]> {
   if (/[\u{10000}-\u{10FFFF}]/u.test(description ?? "")) {
-    task.warn("description holds an emoji or the like, which Cyborg's usual database refuses.");
+    step.warn("description holds an emoji or the like, which Cyborg's usual database refuses.");
   }
-  const deployables = await knownDeployables(task.run);
+  const deployables = await knownDeployables(step.run);
   return groups.flatMap((group = {}, index) => {
-    for (const doubt of doubtsAbout(group, deployables)) {
-      task.warn(`groups[${index}] ${doubt} No server with this profile can be scheduled.`);
+    for (const doubt of groupWarnings(group, deployables)) {
+      step.warn(`groups[${index}] ${doubt} No server with this profile can be scheduled.`);
     }
     return valueProblems(group, `groups[${index}]`);
   });

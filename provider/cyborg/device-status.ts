@@ -1,13 +1,13 @@
-import { CloudError } from "../core/errors";
-import { type ArgsOf, type Draft, object, type SpecOf } from "../core/fields";
-import { segment } from "../core/http";
-import { defineKind } from "../core/kind";
-import type { Problem } from "../core/parse";
-import { resourceClass } from "../core/resource";
-import { MINUTE } from "../core/run";
-import { flag } from "../core/scalars";
-import type { Task } from "../core/task";
-import { cyborgOf } from "../openstack/accelerator";
+import { CloudError } from "../run/errors";
+import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
+import { segment } from "../run/http";
+import { defineKind } from "../lifecycle/kind";
+import type { Problem } from "../schema/parse";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { MINUTE } from "../run/run";
+import { flag } from "../schema/scalars";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
 import { endpoint, findNothing, getOne, ifReadable, listDevices, uuid } from "./api";
 import { type DeviceInfo, toDevice } from "./records";
 
@@ -59,12 +59,12 @@ export const deviceStatusKind = defineKind<Spec, Held>({
   }),
 
   // It only reads, so that how the device was found is on record before anything changes it.
-  async create({ deviceUuid, enabled }, task) {
-    const device = await get(deviceUuid, task);
+  async create({ deviceUuid, enabled }, step) {
+    const device = await get(deviceUuid, step);
     if (!device) throw new CloudError("invalid", `deviceUuid ${NO_SUCH_DEVICE}`);
     if (!device.status) throw new CloudError("invalid", `enabled ${TOO_OLD}`);
     if (!enabled && !device.wasEnabled) {
-      task.warn(
+      step.warn(
         "The device is already disabled, so deleting this resource will leave it so. If an interrupted run disabled it, enable it yourself afterwards.",
       );
     }
@@ -72,15 +72,15 @@ export const deviceStatusKind = defineKind<Spec, Held>({
   },
   // Cyborg saves the status before it tells Placement. After a failure the status may look right
   // with the job half done, so the call is made whenever there is work, whatever was read.
-  async settle(device, { enabled }, task) {
-    const untouched = task.action === "create" && device.wasEnabled === enabled;
+  async settle(device, { enabled }, step) {
+    const untouched = step.action === "create" && device.wasEnabled === enabled;
     if (untouched && isEnabled(device) === enabled) return device;
-    await setEnabled(device, enabled, task);
+    await setEnabled(device, enabled, step);
     return { ...device, status: enabled ? "enabled" : "maintaining" };
   },
-  async remove(device, task) {
-    const differs = [isEnabled(device), task.recorded.enabled].includes(!device.wasEnabled);
-    if (differs) await setEnabled(device, device.wasEnabled, task);
+  async remove(device, step) {
+    const differs = [isEnabled(device), step.recorded.enabled].includes(!device.wasEnabled);
+    if (differs) await setEnabled(device, device.wasEnabled, step);
   },
 });
 
@@ -93,7 +93,7 @@ function isEnabled({ status }: DeviceInfo): boolean {
   return status === "enabled";
 }
 
-async function get(id: string, { run, recorded, subject }: Task): Promise<Held | undefined> {
+async function get(id: string, { run, recorded, subject }: Step): Promise<Held | undefined> {
   const reply = await getOne(run, "devices", id);
   if (!reply) return undefined;
   const device = toDevice(reply);
@@ -101,12 +101,12 @@ async function get(id: string, { run, recorded, subject }: Task): Promise<Held |
   return { ...device, wasEnabled };
 }
 
-async function setEnabled(device: DeviceInfo, enabled: boolean, { run }: Task): Promise<void> {
+async function setEnabled(device: DeviceInfo, enabled: boolean, { run }: Step): Promise<void> {
   const path = `/devices/${segment(device.uuid)}/${enabled ? "enable" : "disable"}`;
   await cyborgOf(run).request({ method: "POST", path });
 }
 
-async function validate({ deviceUuid }: Draft<Spec>, { run }: Task): Promise<Problem[]> {
+async function validate({ deviceUuid }: Draft<Spec>, { run }: Step): Promise<Problem[]> {
   const devices = await run.once("cyborg devices", () => ifReadable(listDevices(run)));
   if (!devices) return [];
   if ((await cyborgOf(run).minorVersion()) < STATUS_SINCE_MINOR) {

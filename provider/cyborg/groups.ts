@@ -1,9 +1,9 @@
 /** A device profile's groups: Cyborg's rules for them, and what they ask of the hardware. */
 import * as z from "zod";
-import { type Draft, list, map } from "../core/fields";
-import type { Problem } from "../core/parse";
-import { text, textSchema } from "../core/scalars";
-import { didYouMean } from "../core/suggest";
+import { type Draft, list, map } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import { text, textSchema } from "../schema/scalars";
+import { didYouMean } from "../schema/suggest";
 import type { DeployableInfo } from "./records";
 
 export type Group = Record<string, string>;
@@ -85,7 +85,7 @@ export function bindsInBackground(group: Group | undefined): boolean {
 }
 
 /** Why no server could be scheduled with this group, although Cyborg accepts it. */
-export function doubtsAbout(group: Draft<Group>, deployables?: DeployableInfo[]): string[] {
+export function groupWarnings(group: Draft<Group>, deployables?: DeployableInfo[]): string[] {
   const classes = subjects(group, "resources");
   const traits = subjects(group, "trait").filter((name) => group[`trait:${name}`] === "required");
   const empty = classes.filter((name) => Number(group[`resources:${name}`]) < 1);

@@ -1,4 +1,4 @@
-import type { Kind } from "../core/kind";
+import type { Kind } from "../lifecycle/kind";
 import { acceleratorRequestKind } from "./accelerator-request";
 import { bitstreamKind } from "./bitstream";
 import { deviceProfileKind } from "./device-profile";

@@ -1,9 +1,9 @@
 /** Cyborg's lists come in an order that depends on the filter. These are sorted, so `[0]` stays put. */
-import { CloudError } from "../core/errors";
-import { object } from "../core/fields";
-import { lookup } from "../core/lookup";
-import { integer, text } from "../core/scalars";
-import { didYouMean } from "../core/suggest";
+import { CloudError } from "../run/errors";
+import { object } from "../schema/fields";
+import { lookup } from "../hosts/dynamic/lookup";
+import { integer, text } from "../schema/scalars";
+import { didYouMean } from "../schema/suggest";
 import {
   list,
   listDeployables,

@@ -1,9 +1,9 @@
-import { CloudError, unlessGone } from "../core/errors";
-import { call, isLoopback, type Request, segment } from "../core/http";
-import { limits } from "../core/limits";
-import type { Run } from "../core/run";
+import { CloudError, unlessGone } from "../run/errors";
+import { call, isLoopback, type Request, segment } from "../run/http";
+import { limits } from "../schema/limits";
+import type { Run } from "../run/run";
 import { Credentials } from "./credentials";
-import { explainReply, type Status } from "./errors";
+import { explainReply, type Status } from "./standard/errors";
 
 const PAGE_SIZE = "1000";
 

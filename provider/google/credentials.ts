@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import type { AuthClient, GoogleAuth, JWTInput } from "google-auth-library";
-import { CloudError, messageOf } from "../core/errors";
-import type { Run } from "../core/run";
+import { CloudError, messageOf } from "../run/errors";
+import type { Run } from "../run/run";
 
 const SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
 

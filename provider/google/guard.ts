@@ -2,13 +2,13 @@
  * A run killed during a create leaves an object that state does not hold, and `destroy` would report
  * success over it. Resources depend on a guard, so it is deleted last, and it refuses while one remains.
  */
-import { Claims } from "../core/claims";
-import { CloudError } from "../core/errors";
-import { object, type Values } from "../core/fields";
-import { defineKind, type Kind } from "../core/kind";
-import { stackMark } from "../core/ownership";
-import { MINUTE, type Run } from "../core/run";
-import { removalCommand, shellWord } from "./commands";
+import { Claims } from "../lifecycle/claims";
+import { CloudError } from "../run/errors";
+import { object, type Values } from "../schema/fields";
+import { defineKind, type Kind } from "../lifecycle/kind";
+import { stackMark } from "../lifecycle/ownership";
+import { MINUTE, type Run } from "../run/run";
+import { removalCommand, shellWord } from "./gcloud";
 import { defaultPlace, type Place, projectField, regionField } from "./location";
 
 export interface GuardedPlace {
@@ -50,14 +50,14 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
       return place;
     },
     endpoint: (place, { run }) => endpoint(run, place),
-    get: async (_id, task) => placesOf(task.recorded),
-    identify: (_places, meta) => ({ id: meta.owner }),
+    get: async (_id, step) => placesOf(step.recorded),
+    identify: (_places, context) => ({ id: context.owner }),
     observe: (places) => ({ places }),
     create: async (place) => including([], place),
     update: async (places, place) => including(places, place),
-    async remove(places, { run, meta }) {
-      const mark = stackMark(meta) ?? "";
-      const escape = `To drop the guard and leave everything as it is, run: pulumi state delete ${shellWord(meta.urn)}`;
+    async remove(places, { run, context }) {
+      const mark = stackMark(context) ?? "";
+      const escape = `To drop the guard and leave everything as it is, run: pulumi state delete ${shellWord(context.urn)}`;
       const found = await Promise.all(
         places.map((place) => leftovers(run, { project: "", region: "", ...place }, mark)),
       ).catch((error: unknown) => {
@@ -65,7 +65,7 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
       });
       const unclaimed = found.flat().filter((id) => !Claims.of(run).holderOf(id));
       // A resource that has moved to another Provider is served by another process.
-      const holdings = (unclaimed.length > 0 && (await run.holdings(meta))) || [];
+      const holdings = (unclaimed.length > 0 && (await run.holdings(context))) || [];
       const leaked = unclaimed.filter((id) => !holdings.some((held) => held.id === id));
       if (leaked.length === 0) return;
       throw new CloudError(

@@ -1,7 +1,7 @@
-import { map, type Optional } from "../core/fields";
-import type { Identity, InputMeta } from "../core/meta";
-import { stackMark } from "../core/ownership";
-import { text, textSchema } from "../core/scalars";
+import { map, type Optional } from "../schema/fields";
+import type { Identity, StepContext } from "../lifecycle/stored-state";
+import { stackMark } from "../lifecycle/ownership";
+import { text, textSchema } from "../schema/scalars";
 import type { Input } from "@pulumi/pulumi";
 
 export const STACK_LABEL = "pulumi-stack";
@@ -41,10 +41,10 @@ export function labelsField(longest: number): Optional<Labels, Record<string, In
 }
 
 /** `labels` with this resource's marks in place of any others. */
-export function marked(labels: Labels | undefined, meta: InputMeta): Labels {
+export function marked(labels: Labels | undefined, context: StepContext): Labels {
   const { [STACK_LABEL]: replaced, ...others } = labels ?? {};
-  const stack = stackMark(meta);
-  return { ...others, [OWNER_LABEL]: meta.owner, ...(stack ? { [STACK_LABEL]: stack } : {}) };
+  const stack = stackMark(context);
+  return { ...others, [OWNER_LABEL]: context.owner, ...(stack ? { [STACK_LABEL]: stack } : {}) };
 }
 
 export function marksIn(labels: Labels | undefined): Pick<Identity, "owner" | "stack"> {

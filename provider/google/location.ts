@@ -1,9 +1,9 @@
 /** Where a resource lives, when its arguments do not say. */
-import { CloudError } from "../core/errors";
-import type { Optional } from "../core/fields";
-import type { Problem } from "../core/parse";
-import type { Run } from "../core/run";
-import { text, textSchema } from "../core/scalars";
+import { CloudError } from "../run/errors";
+import type { Optional } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import type { Run } from "../run/run";
+import { text, textSchema } from "../schema/scalars";
 import { Credentials, fromEnv } from "./credentials";
 
 export type Place = "project" | "zone" | "region";

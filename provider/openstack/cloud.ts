@@ -1,10 +1,10 @@
 /** Turns a cloud's settings into what Keystone and the transport need, or says what is missing. */
 import { readFileSync } from "node:fs";
 import { Agent } from "node:https";
-import { CloudError, messageOf } from "../core/errors";
-import { object, type SpecOf, type Values } from "../core/fields";
-import { describeProblems, parse } from "../core/parse";
-import { flag, matching, text, verbatim } from "../core/scalars";
+import { CloudError, messageOf } from "../run/errors";
+import { object, type SpecOf, type Values } from "../schema/fields";
+import { describeProblems, parse } from "../schema/parse";
+import { flag, matching, text, verbatim } from "../schema/scalars";
 import { chooseEntry } from "./entry";
 import { homeOf } from "./files";
 

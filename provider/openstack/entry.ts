@@ -1,7 +1,7 @@
 /** Chooses a cloud and layers its settings, with openstacksdk's precedence. */
-import { CloudError } from "../core/errors";
-import { isValues, type Values, valuesOf } from "../core/fields";
-import { didYouMean } from "../core/suggest";
+import { CloudError } from "../run/errors";
+import { isValues, type Values, valuesOf } from "../schema/fields";
+import { didYouMean } from "../schema/suggest";
 import { readConfigFile } from "./files";
 
 /** One cloud's settings, with those under `auth` brought to the top. */

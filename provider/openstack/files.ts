@@ -2,8 +2,8 @@
 import { accessSync, constants, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { CloudError } from "../core/errors";
-import { type Values, valuesOf } from "../core/fields";
+import { CloudError } from "../run/errors";
+import { type Values, valuesOf } from "../schema/fields";
 
 export interface ConfigFile {
   path: string;

@@ -1,9 +1,9 @@
 /** Signing in: once for each run, and again when the token is refused. */
-import { CloudError, isClass, messageOf } from "../core/errors";
-import { valuesOf } from "../core/fields";
-import { type Reply, type Request, retryAfterMs, send } from "../core/http";
-import { retry } from "../core/retry";
-import type { Run } from "../core/run";
+import { CloudError, isClass, messageOf } from "../run/errors";
+import { valuesOf } from "../schema/fields";
+import { type Reply, type Request, retryAfterMs, send } from "../run/http";
+import { retry } from "../run/retry";
+import type { Run } from "../run/run";
 import { type Cloud, resolveCloud } from "./cloud";
 
 interface CatalogEntry {

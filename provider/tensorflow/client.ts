@@ -1,9 +1,9 @@
 /** Calls a worker's `tensorflow.WorkerService` over plaintext gRPC. */
 import { once } from "node:events";
 import { connect } from "node:net";
-import { CloudError, type ErrorClass } from "../core/errors";
-import { limits } from "../core/limits";
-import { type Run, SECOND } from "../core/run";
+import { CloudError, type ErrorClass } from "../run/errors";
+import { limits } from "../schema/limits";
+import { type Run, SECOND } from "../run/run";
 import { decode, encode, type Method, type Requests, type Responses } from "./messages";
 
 type Call = <M extends Method>(method: M, request: Requests[M]) => Promise<Responses[M]>;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isValues, list, value } from "../core/fields";
+import { isValues, list, value } from "../schema/fields";
 
 /** One entry of a TPU's `hosts` output. */
 export interface WorkerHost {

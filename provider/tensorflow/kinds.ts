@@ -1,4 +1,4 @@
-import type { Kind } from "../core/kind";
+import type { Kind } from "../lifecycle/kind";
 import { workerLoggingKind } from "./worker-logging";
 
 export const tensorflowKinds: Kind[] = [workerLoggingKind];

@@ -1,8 +1,8 @@
 /** Takes records from workers. It does not load Pulumi, so the command line can use it too. */
-import { CloudError, messageOf } from "../core/errors";
-import { type Field, object, type SpecOf } from "../core/fields";
-import { describeProblems, parse } from "../core/parse";
-import { Run } from "../core/run";
+import { CloudError, messageOf } from "../run/errors";
+import { type Field, object, type SpecOf } from "../schema/fields";
+import { describeProblems, parse } from "../schema/parse";
+import { Run } from "../run/run";
 import { withWorker } from "./client";
 import { stepIdsField, workersField } from "./fields";
 import type { Step } from "./messages";

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
-import { Claims } from "../core/claims";
-import { CloudError } from "../core/errors";
-import { everyOf } from "../core/every";
-import { type ArgsOf, object, type SpecOf } from "../core/fields";
-import { defineKind, type Kind } from "../core/kind";
-import { keyOf } from "../core/meta";
-import { resourceClass } from "../core/resource";
-import { MINUTE } from "../core/run";
-import type { Task } from "../core/task";
+import { Claims } from "../lifecycle/claims";
+import { CloudError } from "../run/errors";
+import { allSettled } from "../run/all-settled";
+import { type ArgsOf, object, type SpecOf } from "../schema/fields";
+import { defineKind, type Kind } from "../lifecycle/kind";
+import { keyOf } from "../lifecycle/stored-state";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { MINUTE } from "../run/run";
+import type { Step } from "../run/step";
 import { workersField } from "./fields";
-import { incarnationOf, turnOff, turnOn } from "./switching";
+import { incarnationOf, turnOff, turnOn } from "./on-off";
 
 /** Each v1 session that a worker opens while it is logging adds one to its count of enables. */
 const DISABLES = 100;
@@ -35,9 +35,9 @@ export interface WorkerLoggingState extends Spec {
 type Ledger = Map<string, string>;
 
 export function describeWorkerLogging(disables: number): Kind {
-  async function release(ledger: Ledger, address: string, task: Task): Promise<void> {
+  async function release(ledger: Ledger, address: string, step: Step): Promise<void> {
     ledger.set(address, UNCONFIRMED);
-    if (!(await isTakenOver(address, task))) await turnOff(address, disables, task);
+    if (!(await isTakenOver(address, step))) await turnOff(address, disables, step);
     ledger.delete(address);
   }
 
@@ -50,23 +50,23 @@ export function describeWorkerLogging(disables: number): Kind {
     locators: ["workers"],
     targets: ({ workers }) => workers.map(target),
     endpoint: () => "",
-    get: async (_id, task) => ledgerOf(task),
-    recall: (_id, task) => noticeRestarts(ledgerOf(task), task),
+    get: async (_id, step) => ledgerOf(step),
+    getCached: (_id, step) => noticeRestarts(ledgerOf(step), step),
     identify: (_ledger, { owner }) => ({ id: owner, owner }),
     observe: (ledger) => ({ workers: [...ledger.keys()], incarnations: [...ledger.values()] }),
 
     // The lifecycle then finds that every worker is missing, and calls `update`.
     create: async () => new Map(),
-    async update(ledger, { workers }, _changes, task) {
+    async update(ledger, { workers }, _changes, step) {
       const wanted = new Set(workers);
       await everyOne([...new Set([...ledger.keys(), ...workers])], async (address) => {
-        if (!wanted.has(address)) return release(ledger, address, task);
-        if (!ledger.get(address)) await engage(ledger, address, task);
+        if (!wanted.has(address)) return release(ledger, address, step);
+        if (!ledger.get(address)) await engage(ledger, address, step);
       });
       return new Map(workers.map((address) => [address, ledger.get(address) ?? UNCONFIRMED]));
     },
-    remove: (ledger, task) =>
-      everyOne([...task.saw(ledger).keys()], (address) => release(ledger, address, task)),
+    remove: (ledger, step) =>
+      everyOne([...step.saw(ledger).keys()], (address) => release(ledger, address, step)),
   });
 }
 
@@ -78,10 +78,10 @@ export class WorkerLogging extends resourceClass<WorkerLoggingArgs, WorkerLoggin
 ) {}
 
 /** The status comes first: a mistyped address stays off the ledger, and a restart meanwhile shows. */
-async function engage(ledger: Ledger, address: string, task: Task): Promise<void> {
-  const incarnation = await incarnationOf(address, task);
+async function engage(ledger: Ledger, address: string, step: Step): Promise<void> {
+  const incarnation = await incarnationOf(address, step);
   ledger.set(address, UNCONFIRMED);
-  await turnOn(address, task);
+  await turnOn(address, step);
   ledger.set(address, incarnation);
 }
 
@@ -89,29 +89,29 @@ function target(address: string): string {
   return `logging on ${address}`;
 }
 
-function ledgerOf({ subject, recorded }: Task): Ledger {
+function ledgerOf({ subject, recorded }: Step): Ledger {
   const { workers = [], incarnations = [] } = recorded as Partial<WorkerLoggingState>;
   const entries = workers.map((address, at) => [address, incarnations[at] ?? UNCONFIRMED] as const);
   return (subject?.live as Ledger | undefined) ?? new Map(entries);
 }
 
 /** After a rename without an alias, or a move between lists, another resource wants it left on. */
-async function isTakenOver(address: string, { run, meta }: Task): Promise<boolean> {
+async function isTakenOver(address: string, { run, context }: Step): Promise<boolean> {
   const claims = Claims.of(run);
   await claims.settled();
-  return ![undefined, keyOf(meta.urn)].includes(claims.claimantOf(target(address)));
+  return ![undefined, keyOf(context.urn)].includes(claims.claimantOf(target(address)));
 }
 
 /** A silent worker counts as restarted: the same `up` may bring a new one to its address. */
-async function noticeRestarts(ledger: Ledger, task: Task): Promise<Ledger> {
+async function noticeRestarts(ledger: Ledger, step: Step): Promise<Ledger> {
   await everyOne([...ledger.keys()], async (address) => {
     if (!ledger.get(address)) return;
     try {
-      if ((await incarnationOf(address, task)) === ledger.get(address)) return;
-      task.warn(`${address} has restarted. The next \`pulumi up\` turns its logging on again.`);
+      if ((await incarnationOf(address, step)) === ledger.get(address)) return;
+      step.warn(`${address} has restarted. The next \`pulumi up\` turns its logging on again.`);
     } catch (error) {
       if (!(error instanceof CloudError)) throw error;
-      task.warn(`${error.message} The next \`pulumi up\` tries to turn its logging on again.`);
+      step.warn(`${error.message} The next \`pulumi up\` tries to turn its logging on again.`);
     }
     ledger.set(address, UNCONFIRMED);
   });
@@ -123,5 +123,5 @@ async function everyOne(
   addresses: string[],
   work: (address: string) => Promise<void>,
 ): Promise<void> {
-  await everyOf(addresses.map(work));
+  await allSettled(addresses.map(work));
 }

@@ -1,9 +1,9 @@
 /** Cloud TPU's objects, and reading them: directly, or from the list that a zone's resources share. */
-import { isClass } from "../core/errors";
-import type { Run } from "../core/run";
-import { Watcher } from "../core/watcher";
+import { isClass } from "../run/errors";
+import type { Run } from "../run/run";
+import { Watcher } from "../run/watcher";
 import { GoogleApi, type Listing } from "../google/api";
-import { inProject, locationName, partsOfName } from "../google/names";
+import { inProject, locationName, partsOfName } from "../google/standard/names";
 
 export type Version = "v1" | "v2" | "v2alpha1";
 export type Collection = "nodes" | "queuedResources";
@@ -72,12 +72,12 @@ export class Store<T extends Named> {
   }
 
   /** From the zone's recent list. What the list lacks is confirmed by a direct read. */
-  async recall(name: string): Promise<T | undefined> {
+  async getCached(name: string): Promise<T | undefined> {
     return (await this.watcherOf(name).recent()).byName.get(name) ?? this.get(name);
   }
 
-  /** As `recall`, where a whole list may be trusted: a create that follows is refused if it was wrong. */
-  async glimpse(name: string): Promise<T | undefined> {
+  /** As `getCached`, where a whole list may be trusted: a create that follows is refused if it was wrong. */
+  async getListed(name: string): Promise<T | undefined> {
     const { byName, unreachable } = await this.watcherOf(name).recent();
     return byName.get(name) ?? (unreachable.length > 0 ? this.get(name) : undefined);
   }

@@ -1,13 +1,13 @@
 /** What a zone offers, and the preview checks that follow from it. */
 import { isDeepStrictEqual } from "node:util";
-import { CloudError } from "../core/errors";
-import type { Draft } from "../core/fields";
-import type { Problem } from "../core/parse";
-import type { Run } from "../core/run";
-import { byLikeness, didYouMean } from "../core/suggest";
-import type { Task } from "../core/task";
+import { CloudError } from "../run/errors";
+import type { Draft } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import type { Run } from "../run/run";
+import { byLikeness, didYouMean } from "../schema/suggest";
+import type { Step } from "../run/step";
 import { whole } from "../google/api";
-import { locationName } from "../google/names";
+import { locationName } from "../google/standard/names";
 import { tpuApi, type Version } from "./api";
 import { describeShape, hardwareOf, isWrongRuntime, type Shape } from "./hardware";
 import { type Located, zonesOf } from "./location";
@@ -74,39 +74,39 @@ function essentials(declaration: Declaration): Draft<Wanted> & { zones: string[]
 export async function catalogueProblems(
   draft: Declaration,
   version: Version,
-  task: Task,
+  step: Step,
 ): Promise<Problem[]> {
   const wanted = essentials(draft);
   const hardware = hardwareOf(wanted);
   if (hardware && wanted.runtimeVersion && isWrongRuntime(hardware, wanted.runtimeVersion)) {
-    task.warn(
+    step.warn(
       `runtimeVersion ${wanted.runtimeVersion} does not suit ${describeShape(wanted)}: the VM may start and see no chips. Use ${hardware.runtime}.`,
     );
   }
   // What already runs stays valid when the zone stops offering it.
   const { project, adopt } = draft;
-  const adopting = adopt && task.recorded.project === undefined;
-  if (!project || adopting || isDeepStrictEqual(wanted, essentials(task.recorded))) return [];
+  const adopting = adopt && step.recorded.project === undefined;
+  if (!project || adopting || isDeepStrictEqual(wanted, essentials(step.recorded))) return [];
 
   const inZone = async (zone: string): Promise<Problem[]> => {
     const parent = locationName(project, zone);
     const software = version === "v1" ? "tensorflowVersion" : "runtimeVersion";
     try {
       const [types, versions] = await Promise.all([
-        catalogue(task.run, version, parent, "acceleratorTypes"),
-        catalogue(task.run, version, parent, `${software}s`),
+        catalogue(step.run, version, parent, "acceleratorTypes"),
+        catalogue(step.run, version, parent, `${software}s`),
       ]);
       const listed = versions.map((one) => one.version);
       const chosen = wanted[software];
       if (chosen && !listed.includes(chosen)) {
-        task.warn(
+        step.warn(
           `${software} ${chosen} is not listed in ${zone}, though unlisted ones can work.${didYouMean(chosen, listed)}`,
         );
       }
       return typeProblems(wanted, types, zone, draft.node ? "node." : "");
     } catch (error) {
       if (!(error instanceof CloudError)) throw error;
-      task.warn(`Could not read what ${zone} offers, so the type is unchecked: ${error.message}`);
+      step.warn(`Could not read what ${zone} offers, so the type is unchecked: ${error.message}`);
       return [];
     }
   };

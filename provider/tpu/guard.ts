@@ -3,7 +3,7 @@ import { guardKind } from "../google/guard";
 import { marksIn } from "../google/labels";
 import { tpuEndpoint } from "./api";
 import { inventory } from "./inventory";
-import { marksOfRequest } from "./requests";
+import { marksOfRequest } from "./queued-resource/read";
 
 export const tpuGuard = guardKind({
   type: "tpu:Guard",

@@ -1,5 +1,5 @@
 /** What is known of each TPU generation. The service outranks it: an unknown type is never refused. */
-import type { Draft } from "../core/fields";
+import type { Draft } from "../schema/fields";
 
 export interface Shape {
   acceleratorType?: string;

@@ -1,8 +1,8 @@
-import { isClass } from "../core/errors";
-import type { Run } from "../core/run";
+import { isClass } from "../run/errors";
+import type { Run } from "../run/run";
 import type { Listing } from "../google/api";
-import { type LiveNode, nodeStore } from "./nodes";
-import { type LiveRequest, type Request, requestStore, slicesAmong } from "./requests";
+import { type LiveNode, nodeStore } from "./node/lifecycle";
+import { type LiveRequest, type Request, requestStore, slicesAmong } from "./queued-resource/read";
 
 export interface Inventory {
   requests: LiveRequest[];

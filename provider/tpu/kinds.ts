@@ -1,6 +1,6 @@
 import { tpuGuard } from "./guard";
-import { nodeKind } from "./node";
-import { queuedResourceKind } from "./queued-resource";
+import { nodeKind } from "./legacy-node";
+import { queuedResourceKind } from "./queued-resource/kind";
 import { vmKind } from "./vm";
 
 export const tpuKinds = [nodeKind, vmKind, queuedResourceKind, tpuGuard];

@@ -1,16 +1,16 @@
 /** What nodes and queued resources have in common: a name, in one of a project's zones. */
-import { isClass, messageOf } from "../core/errors";
-import { type Draft, list, type Values } from "../core/fields";
-import type { Kind } from "../core/kind";
-import type { Identity } from "../core/meta";
-import { wasRetained } from "../core/ownership";
-import type { Problem } from "../core/parse";
-import { flag, matching } from "../core/scalars";
-import type { Task } from "../core/task";
-import { throttled } from "../core/throttle";
+import { isClass, messageOf } from "../run/errors";
+import { type Draft, list, type Values } from "../schema/fields";
+import type { Kind } from "../lifecycle/kind";
+import type { Identity } from "../lifecycle/stored-state";
+import { wasRetained } from "../lifecycle/ownership";
+import type { Problem } from "../schema/parse";
+import { flag, matching } from "../schema/scalars";
+import type { Step } from "../run/step";
+import { throttled } from "../run/throttle";
 import type { Operation } from "../google/api";
 import { defaultPlace, missingPlace, projectField, zoneField } from "../google/location";
-import { lastSegment, locationName, partsOfName } from "../google/names";
+import { lastSegment, locationName, partsOfName } from "../google/standard/names";
 import { type Collection, type Named, Store, tpuApi } from "./api";
 
 export const nameField = matching(
@@ -75,7 +75,7 @@ export function located<Spec extends Located>(): Pick<
 > {
   return {
     locators: ["name", "project", "zone", "zones"],
-    async defaults(draft: Draft<Located>, previous: Draft<Located>, { run }: Task) {
+    async defaults(draft: Draft<Located>, previous: Draft<Located>, { run }: Step) {
       const project = draft.project ?? (await defaultPlace(run, "project", previous.project));
       if (draft.zone || draft.zones) return { project } as Draft<Spec>;
       const zones = run.settings.zone ? undefined : previous.zones;
@@ -92,20 +92,20 @@ export function located<Spec extends Located>(): Pick<
 export async function findIn<T extends Named>(
   store: Store<T>,
   spec: Located,
-  task: Task,
+  step: Step,
   marksOf: (object: T) => Pick<Identity, "owner" | "stack">,
 ): Promise<T[]> {
   const read = (name: string): Promise<T | undefined> =>
-    task.uncertainSince ? store.get(name) : store.glimpse(name);
+    step.uncertainSince ? store.get(name) : store.getListed(name);
   const named = await Promise.all(fullNames(spec, store.collection).map(read));
   const found = named.filter((object) => object !== undefined);
   // What a retained resource left under an earlier name is meant to stay.
-  if (task.action === "check" || task.meta.retain) return found;
+  if (step.action === "check" || step.context.retain) return found;
   const everywhere = store.watcher(spec.project ?? "", "-");
   const { byName } = await everywhere.recent().catch(() => everywhere.next());
   const strays = [...byName.values()].filter((object) => {
     const marks = marksOf(object);
-    return marks.owner === task.meta.owner && !wasRetained(marks);
+    return marks.owner === step.context.owner && !wasRetained(marks);
   });
   return [...found, ...strays];
 }
@@ -115,23 +115,23 @@ export async function submit(
   store: Store<Named>,
   name: string,
   body: unknown,
-  task: Task,
+  step: Step,
 ): Promise<Operation> {
   const { parent, name: id, collection } = partsOfName(name);
   const query = collection === "nodes" ? { nodeId: id } : { queuedResourceId: id };
   try {
-    const operation = await throttled(task, () =>
+    const operation = await throttled(step, () =>
       store.api.send("POST", `${parent}/${collection}`, { query, body }),
     );
-    task.accepted(name);
+    step.accepted(name);
     return operation;
   } catch (error) {
-    throw isClass(error, "quota") ? error.adding(await quotaHolders(name, task)) : error;
+    throw isClass(error, "quota") ? error.adding(await quotaHolders(name, step)) : error;
   }
 }
 
 /** Requests hold quota until they are deleted, whatever their state. */
-async function quotaHolders(name: string, { run }: Task): Promise<string> {
+async function quotaHolders(name: string, { run }: Step): Promise<string> {
   const requests = new Store<Named & { state?: { state?: string } }>(run, "v2", "queuedResources");
   try {
     const dead = [...(await requests.watcherOf(name).recent()).byName.values()]

@@ -1,19 +1,19 @@
-import { CloudError } from "../core/errors";
-import { type ArgsOf, object, type SpecOf, type Values } from "../core/fields";
-import { lookup } from "../core/lookup";
-import { plain } from "../core/reflect";
-import type { Run } from "../core/run";
+import { CloudError } from "../run/errors";
+import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
+import { lookup } from "../hosts/dynamic/lookup";
+import { plain } from "../schema/outputs";
+import type { Run } from "../run/run";
 import { whole } from "../google/api";
 import { projectField, requirePlace, zoneField } from "../google/location";
-import { locationName } from "../google/names";
+import { locationName } from "../google/standard/names";
 import { type Named, type Store, tpuApi } from "./api";
 import { catalogue } from "./catalogue";
 import { nameField } from "./location";
-import { type NodeState, observeLegacyNode } from "./node";
-import { nodeStore } from "./nodes";
-import type { QueuedResourceState } from "./queued-resource";
-import { observeRequest } from "./request-mapping";
-import { requestStore, withNodes } from "./requests";
+import { type NodeState, observeLegacyNode } from "./legacy-node";
+import { nodeStore } from "./node/lifecycle";
+import type { QueuedResourceState } from "./queued-resource/kind";
+import { observeRequest } from "./queued-resource/mapping";
+import { requestStore, withNodes } from "./queued-resource/read";
 import { observeVm, type VmState } from "./vm";
 
 const inProject = {

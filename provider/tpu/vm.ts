@@ -1,10 +1,10 @@
-import { type ArgsOf, object, type SpecOf, type Values } from "../core/fields";
-import { defineKind } from "../core/kind";
-import { resourceClass } from "../core/resource";
+import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
+import { defineKind } from "../lifecycle/kind";
+import { resourceClass } from "../hosts/dynamic/resource";
 import { catalogueProblems } from "./catalogue";
 import { tpuGuard } from "./guard";
 import { locationFields, locationProblems, zonesField } from "./location";
-import { nodeFields, nodeProblems } from "./node-fields";
+import { nodeFields, nodeProblems } from "./node/fields";
 import {
   desiredStateField,
   type LiveNode,
@@ -15,8 +15,8 @@ import {
   observeNode,
   powerProblems,
   setPower,
-} from "./nodes";
-import { patchNode } from "./patch";
+} from "./node/lifecycle";
+import { patchNode } from "./node/patch";
 
 const fields = object({
   ...locationFields,
@@ -73,18 +73,18 @@ export const vmKind = defineKind<VmSpec, LiveNode>({
   fields,
   outputs: [...NODE_STATUS, ...READ_ONLY, "uid"],
   ...nodeLifecycle<VmSpec>("v2", WRITABLE),
-  validate: async (draft, task) => [
+  validate: async (draft, step) => [
     ...locationProblems(draft),
     ...nodeProblems(draft),
     ...powerProblems(draft),
-    ...(await catalogueProblems(draft, "v2", task)),
+    ...(await catalogueProblems(draft, "v2", step)),
   ],
   observe: observeVm,
-  async update(node, spec, changes, task) {
-    const store = nodeStore(task.run, "v2");
-    const patched = task.saw(await patchNode(store, node, spec, changes, task));
+  async update(node, spec, changes, step) {
+    const store = nodeStore(step.run, "v2");
+    const patched = step.saw(await patchNode(store, node, spec, changes, step));
     const powered = changes.some(({ path }) => path === "desiredState");
-    return powered ? setPower(store, patched, spec.desiredState ?? "RUNNING", task) : patched;
+    return powered ? setPower(store, patched, spec.desiredState ?? "RUNNING", step) : patched;
   },
 });
 

@@ -1,7 +1,7 @@
 /** Waits are served by a zone's shared list, so polling grows with zones and not with nodes. */
-import type { Task, Verdict } from "../core/task";
+import type { Step, WaitResult } from "../run/step";
 import type { Operation } from "../google/api";
-import { explainStatus } from "../google/errors";
+import { explainStatus } from "../google/standard/errors";
 import type { Named, Snapshot, Store } from "./api";
 
 /** Between them, a zone's waits ask for one operation in this many sweeps, unless they have cause. */
@@ -9,13 +9,13 @@ const SWEEPS_PER_OPERATION = 5;
 
 /** Judges the object after each sweep. It is undefined only once a direct read has confirmed that. */
 export function watch<T extends Named, Result>(
-  task: Task,
+  step: Step,
   store: Store<T>,
   name: string,
-  judge: (object: T | undefined) => Verdict<Result> | Promise<Verdict<Result>>,
+  judge: (object: T | undefined) => WaitResult<Result> | Promise<WaitResult<Result>>,
 ): Promise<Result> {
   const watcher = store.watcherOf(name);
-  return task.waitFor(
+  return step.waitFor(
     async ({ byName }: Snapshot<T>) => judge(byName.get(name) ?? (await store.get(name))),
     (interval) => watcher.next(interval),
   );
@@ -25,32 +25,32 @@ export interface Following<T> {
   operation: Operation;
   creating?: boolean;
   /** What the object suggests: the work is `finished`, it is `pending`, or we should `ask` the operation. */
-  glance(object: T | undefined): "finished" | "pending" | "ask";
+  assess(object: T | undefined): "finished" | "pending" | "ask";
   describe(object: T | undefined): string;
 }
 
 /** Waits for an operation on `name`, and returns the object as it then is. */
 export async function follow<T extends Named>(
-  task: Task,
+  step: Step,
   store: Store<T>,
   name: string,
   following: Following<T>,
 ): Promise<T | undefined> {
-  const { creating = false, glance, describe } = following;
+  const { creating = false, assess, describe } = following;
   let operation: Operation | undefined = following.operation;
   let quietSweeps = 0;
-  const judge = async (object: T | undefined): Promise<Verdict<T | undefined>> => {
-    const impression = glance(object);
-    if (impression === "finished") return { done: object };
+  const judge = async (object: T | undefined): Promise<WaitResult<T | undefined>> => {
+    const progress = assess(object);
+    if (progress === "finished") return { done: object };
     const due = ++quietSweeps >= SWEEPS_PER_OPERATION * store.watcherOf(name).waiting;
-    if (operation && !operation.done && (impression === "ask" || due)) {
+    if (operation && !operation.done && (progress === "ask" || due)) {
       quietSweeps = 0;
       operation = await store.api.get<Operation>(operation.name);
     }
     if (operation && !operation.done) return { waiting: describe(object) };
     return { done: operation?.error ? undefined : await store.get(name) };
   };
-  const result = operation.error ? undefined : await watch(task, store, name, judge);
+  const result = operation.error ? undefined : await watch(step, store, name, judge);
   if (operation?.error) throw explainStatus(operation.error, creating);
   return result;
 }

@@ -1,16 +1,16 @@
-import { defineKind } from "../core/kind";
-import { digest } from "../core/ownership";
-import { resourceClass } from "../core/resource";
-import { HOUR } from "../core/run";
-import type { Task } from "../core/task";
+import { defineKind } from "../lifecycle/kind";
+import { digest } from "../lifecycle/ownership";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { HOUR } from "../run/run";
+import type { Step } from "../run/step";
 import { guardKind } from "../google/guard";
 import { INPUTS_LABEL, marksIn, STACK_LABEL } from "../google/labels";
 import { defaultPlace, missingPlace } from "../google/location";
-import { lastSegment } from "../google/names";
+import { lastSegment } from "../google/standard/names";
 import { type CustomJobArgs, jobFields, type JobSpec } from "./fields";
 import { hasEnded, type Job, Jobs, vertexEndpoint } from "./jobs";
 import { jobProblems } from "./rules";
-import { awaitJob, disappointment, findJobs, inputsMark, removeJob, submitJob } from "./running";
+import { waitForJob, unmetWait, findJobs, inputsMark, deleteJob, submitJob } from "./lifecycle";
 
 export interface JobStatus {
   /** Such as `JOB_STATE_RUNNING`. `DELETED` if the job was deleted elsewhere before it was seen to end. */
@@ -42,7 +42,7 @@ export type CustomJobState = JobSpec &
   Required<Pick<JobSpec, "project" | "region" | "name">> &
   JobStatus;
 
-const jobsOf = ({ project = "", region = "" }: JobSpec, { run }: Task): Jobs =>
+const jobsOf = ({ project = "", region = "" }: JobSpec, { run }: Step): Jobs =>
   new Jobs(run, project, region);
 
 /** A job cannot change, so its arguments are remembered and never read back: defaults cause no diff. */
@@ -66,19 +66,19 @@ export const customJobKind = defineKind<JobSpec, Job>({
     project: draft.project ?? (await defaultPlace(run, "project", previous.project)),
     region: draft.region ?? (await defaultPlace(run, "region", previous.region)),
   }),
-  validate: (draft, task) => [
+  validate: (draft, step) => [
     ...(["project", "region"] as const).filter((place) => !draft[place]).map(missingPlace),
-    ...jobProblems(draft.jobSpec ?? {}, task),
+    ...jobProblems(draft.jobSpec ?? {}, step),
   ],
   locators: ["project", "region"],
   // No name can be taken, so preview has nothing to look for.
-  find: async (spec, task) =>
-    task.action === "check" ? [] : findJobs(jobsOf(spec, task), spec, task),
+  find: async (spec, step) =>
+    step.action === "check" ? [] : findJobs(jobsOf(spec, step), spec, step),
   endpoint: ({ region = "" }, { run }) => vertexEndpoint(run, region),
   get: (id, { run }) => Jobs.around(run, id).get(id),
-  async recall(id, { run, meta }) {
+  async getCached(id, { run, context }) {
     const jobs = Jobs.around(run, id);
-    return jobs.among(await jobs.watcher(digest(meta.stack)).recent(), id);
+    return jobs.among(await jobs.watcher(digest(context.stack)).recent(), id);
   },
   identify: (job) => ({ id: job.name, uid: lastSegment(job.name), ...marksIn(job.labels) }),
   observe: (
@@ -94,19 +94,19 @@ export const customJobKind = defineKind<JobSpec, Job>({
     updateTime,
     webAccessUris,
   }),
-  isOutdated: (job, spec, task) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, task),
+  isOutdated: (job, spec, step) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, step),
   whenGone(outputs, spec) {
     if (spec && spec.waitUntil !== "SUBMITTED" && outputs.state !== "JOB_STATE_SUCCEEDED")
-      throw disappointment(undefined);
+      throw unmetWait(undefined);
     return {
       ...outputs,
       deleted: true,
       state: hasEnded(outputs.state) ? outputs.state : "DELETED",
     };
   },
-  create: (spec, task) => submitJob(jobsOf(spec, task), spec, task),
-  settle: awaitJob,
-  remove: removeJob,
+  create: (spec, step) => submitJob(jobsOf(spec, step), spec, step),
+  settle: waitForJob,
+  remove: deleteJob,
 });
 
 export const jobGuard = guardKind({

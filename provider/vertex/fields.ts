@@ -1,7 +1,7 @@
 /** What a custom job can be declared with. */
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { type ArgsOf, list, object, type SpecOf, value } from "../core/fields";
+import { type ArgsOf, list, object, type SpecOf, value } from "../schema/fields";
 import {
   constant,
   duration,
@@ -12,7 +12,7 @@ import {
   text,
   textSchema,
   verbatim,
-} from "../core/scalars";
+} from "../schema/scalars";
 import { labelsField } from "../google/labels";
 import { projectField, regionField } from "../google/location";
 

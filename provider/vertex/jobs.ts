@@ -1,10 +1,10 @@
 /** Vertex AI's custom jobs, and reading them. */
-import type { Run } from "../core/run";
-import { Watcher } from "../core/watcher";
+import type { Run } from "../run/run";
+import { Watcher } from "../run/watcher";
 import { GoogleApi } from "../google/api";
-import type { Status } from "../google/errors";
+import type { Status } from "../google/standard/errors";
 import { type Labels, STACK_LABEL } from "../google/labels";
-import { inProject, locationName, partsOfName } from "../google/names";
+import { inProject, locationName, partsOfName } from "../google/standard/names";
 
 export interface Job {
   name: string;

@@ -1,9 +1,9 @@
 /** The fields of a job that must go together, which the service would refuse with little explanation. */
-import type { Draft } from "../core/fields";
-import { type Problem, when } from "../core/parse";
-import { HOUR } from "../core/run";
-import { durationMs } from "../core/scalars";
-import type { Task } from "../core/task";
+import type { Draft } from "../schema/fields";
+import { type Problem, when } from "../schema/parse";
+import { HOUR } from "../run/run";
+import { durationMs } from "../schema/scalars";
+import type { Step } from "../run/step";
 import type { JobSpec, WorkerPool } from "./fields";
 
 type Spec = Draft<JobSpec["jobSpec"]>;
@@ -125,18 +125,18 @@ function poolProblems(pool: Pool | undefined, index: number): Problem[] {
 
 function schedulingProblems(
   { scheduling = {}, workerPoolSpecs = [] }: Spec,
-  task: Task,
+  step: Step,
 ): Problem[] {
   const { strategy, timeout, maxWaitDuration, disableRetries, restartJobOnWorkerRestart } =
     scheduling;
   const at = "jobSpec.scheduling";
   const flexible = strategy === "FLEX_START";
   if (disableRetries && restartJobOnWorkerRestart)
-    task.warn(
+    step.warn(
       `${at}.disableRetries overrides restartJobOnWorkerRestart, which will have no effect.`,
     );
   if (flexible && workerPoolSpecs.some((pool) => isTpu(pool?.machineSpec)))
-    task.warn(`${at}.strategy FLEX_START is documented for GPUs only.`);
+    step.warn(`${at}.strategy FLEX_START is documented for GPUs only.`);
   return [
     ...when(
       maxWaitDuration && !flexible,
@@ -157,7 +157,7 @@ function schedulingProblems(
   ];
 }
 
-export function jobProblems(spec: Spec, task: Task): Problem[] {
+export function jobProblems(spec: Spec, step: Step): Problem[] {
   const pools = spec.workerPoolSpecs;
   return [
     ...when(pools?.length === 0, POOLS, "must hold at least one pool."),
@@ -167,7 +167,7 @@ export function jobProblems(spec: Spec, task: Task): Problem[] {
       "must hold exactly one pool for a TPU job. Remove the others.",
     ),
     ...(pools ?? []).flatMap(poolProblems),
-    ...schedulingProblems(spec, task),
+    ...schedulingProblems(spec, step),
     ...when(
       spec.tensorboard && !(spec.serviceAccount && spec.baseOutputDirectory),
       "jobSpec.tensorboard",

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { runInNewContext } from "node:vm";
 import { parse } from "yaml";
-import { adopt, type AdoptOptions } from "../../cli/adopt";
+import { adopt, type AdoptOptions } from "../../cli/commands/adopt";
 import { deviceProfileKind } from "../../provider/cyborg/device-profile";
-import { nodeKind } from "../../provider/tpu/node";
-import { queuedResourceKind } from "../../provider/tpu/queued-resource";
+import { nodeKind } from "../../provider/tpu/legacy-node";
+import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
 import { until, writes } from "../support/emulator";
 import { type Program, TestStack, ZONE } from "../support/stack";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
-import { adopt } from "../../cli/adopt";
-import { audit } from "../../cli/audit";
+import { adopt } from "../../cli/commands/adopt";
+import { audit } from "../../cli/commands/audit";
 import { vmKind } from "../../provider/tpu/vm";
 import { until, writes } from "../support/emulator";
 import { TestStack, ZONE } from "../support/stack";

@@ -1,6 +1,6 @@
 /** Slices to declare, or to make by hand as gcloud would. */
 import type { Emulator } from "../../emulator";
-import { queuedResourceKind } from "../../provider/tpu/queued-resource";
+import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
 import { customJobKind } from "../../provider/vertex/custom-job";
 import { byHand } from "../support/emulator";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { keep, type KeepOptions } from "../../cli/keep";
-import { StackLocked } from "../../cli/stack";
+import { keep, type KeepOptions } from "../../cli/commands/keep";
+import { StackLocked } from "../../cli/stack/stack";
 import { startEmulator } from "../../emulator";
 import { until, writes } from "../support/emulator";
 import { ZONE } from "../support/stack";

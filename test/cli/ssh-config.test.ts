@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { sshConfig, type SshOptions } from "../../cli/ssh-config";
+import { sshConfig, type SshOptions } from "../../cli/commands/ssh-config";
 import { request, vm } from "./fixtures";
 import { outcome, useStandIn } from "./stand-in";
 

@@ -1,9 +1,9 @@
 /** A `Stack` for the commands, over the in-process stand-in for the engine. */
-import type { Loss, Stack, StoredResource, Terminal } from "../../cli/stack";
+import type { Loss, Stack, StoredResource, Terminal } from "../../cli/stack/stack";
 import { type Emulator, startEmulator } from "../../emulator";
-import { lifecycle } from "../../provider/core/lifecycle";
-import { Run } from "../../provider/core/run";
-import { parseSettings, SETTINGS_KEY } from "../../provider/core/settings";
+import { lifecycle } from "../../provider/hosts/dynamic/resource-provider";
+import { Run } from "../../provider/run/run";
+import { parseSettings, SETTINGS_KEY } from "../../provider/run/settings";
 import { FAST, type Stored, TestStack } from "../support/stack";
 
 const PROVIDER = "urn:pulumi:dev::test::pulumi:providers:pulumi-nodejs::accelerators";

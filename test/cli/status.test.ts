@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { status, type StatusOptions } from "../../cli/status";
+import { status, type StatusOptions } from "../../cli/commands/status";
 import { until, writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
 import { countIn, job, OTHER_ZONE, request, vm } from "./fixtures";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { UNKNOWN } from "../../provider/core/parse";
+import { UNKNOWN } from "../../provider/schema/parse";
 import { cyborgWrites, FPGA, RELEASES, useCyborg } from "./emulated";
 import { profile } from "./programs";
 
@@ -7,7 +7,7 @@ describe("cyborg.DeviceProfile", () => {
   const world = useCyborg();
   const preview = (args: object) => world.stack.preview({ profile: profile(args) });
 
-  it("sees no change between groups typed by hand and their clean form (case 18)", async () => {
+  it("sees no change between groups typed by hand and their clean form", async () => {
     await world.stack.up({ profile: profile({ groups: [{ "resources: FPGA": 1 }] }) });
     for (const group of [{ "resources:FPGA": "1" }, { " resources:fpga ": " 1 " }]) {
       assert.deepEqual(await preview({ groups: [group], description: "" }), { profile: "same" });
@@ -39,7 +39,7 @@ describe("cyborg.DeviceProfile", () => {
     });
   });
 
-  it("warns in preview of a trait that no deployable offers, and creates it all the same (case 17)", async () => {
+  it("warns in preview of a trait that no deployable offers, and creates it all the same", async () => {
     world.cloud.deployables.forEach(({ attributes }) => (attributes[0]!.value = "CUSTOM_NEW"));
     const groups = [{ "resources:FPGA": 1, "trait:CUSTOM_OLD": "required" }];
     await preview({ groups });

@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
-import { Run } from "../../provider/core/run";
-import * as cyborg from "../../provider/cyborg";
-import { type CyborgRequest, cyborgOf } from "../../provider/openstack/accelerator";
+import { Run } from "../../provider/run/run";
+import * as cyborg from "../../provider/hosts/dynamic/cyborg";
+import { type CyborgRequest, cyborgOf } from "../../provider/openstack/cyborg-client";
 import type { TestStack } from "../support/stack";
 import { bitstream, deviceStatus, profile, request } from "./programs";
 

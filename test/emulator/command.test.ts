@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { parse } from "yaml";
-import { emulatorCommand } from "../../cli/emulator";
+import { emulatorCommand } from "../../cli/commands/emulator";
 import { PARENT, refused, useClient, VM, ZONE } from "./google-client";
 
 describe("emulator: command", () => {
@@ -14,7 +14,7 @@ describe("emulator: command", () => {
   const post = (id: string) => api.send("POST", `v2/${PARENT}/nodes?nodeId=${id}`, VM);
 
   it("prints its URL and a stack config, and stops cleanly on a signal", async () => {
-    const script = `require(${JSON.stringify(require.resolve("../../cli/emulator"))})
+    const script = `require(${JSON.stringify(require.resolve("../../cli/commands/emulator"))})
       .emulatorCommand().parseAsync(["--port", "0"], { from: "user" })`;
     const child = spawn(process.execPath, ["-r", "ts-node/register", "-e", script]);
     const [advice, exit] = [text(child.stderr), once(child, "exit")];

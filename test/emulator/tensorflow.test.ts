@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { emulatorCommand } from "../../cli/emulator";
+import { emulatorCommand } from "../../cli/commands/emulator";
 import { type Emulator, startEmulator } from "../../emulator";
 import { until } from "../support/emulator";
 import { type Exchange, recorded, send } from "../tensorflow/recordings";

@@ -89,7 +89,7 @@ describe("the real engine, from stack config", function () {
     );
   });
 
-  it("shows drift and nothing else after a refresh (case 23), and up mends it (case 5)", async () => {
+  it("shows drift and nothing else after a refresh, and up mends it", async () => {
     emulator.edit(named("vm").name, { labels: { team: "b" }, health: "TIMEOUT" });
     emulator.preempt(named("old").name);
     profiles().length = 0;
@@ -106,7 +106,7 @@ describe("the real engine, from stack config", function () {
     assert.equal(writes(emulator, since).filter((line) => line.includes("/vm-")).length, 1);
   });
 
-  it("keeps secrets out of state, errors and debug output, even after a partial failure (case 20)", async () => {
+  it("keeps secrets out of state, errors and debug output, even after a partial failure", async () => {
     await project.pulumi("config", "set", "--path", "accelerators:tpuVms.vm.description", "again");
     emulator.fault({
       kind: "operation",
@@ -120,7 +120,7 @@ describe("the real engine, from stack config", function () {
       assert.doesNotMatch(text, /hunter2|token-number-one|emulator-password/);
   });
 
-  it("says what to do about an expired token, and destroys with the environment's (case 20)", async () => {
+  it("says what to do about an expired token, and destroys with the environment's", async () => {
     emulator.setToken("token-number-two");
     const output = await project.fails("destroy", "--yes", "--skip-preview");
     assert.match(output, /Could not delete the TPU .*GOOGLE_OAUTH_ACCESS_TOKEN/);

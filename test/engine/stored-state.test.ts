@@ -14,7 +14,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { type Emulator, startEmulator } from "../../emulator";
-import { STATE_FORMAT } from "../../provider/core/meta";
+import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
 import { ROOT } from "../../scripts/tools";
 import { writes } from "../support/emulator";
 import { ENGINE_TIMEOUT, Project } from "../support/engine";
@@ -82,7 +82,7 @@ describe("stored state", function () {
     assert.ok(existsSync(join(FIXTURES, `format-${STATE_FORMAT}`))));
 
   for (const name of readdirSync(FIXTURES)) {
-    it(`${name} opens with the installed code, shows no change and is destroyed (case 21)`, async () => {
+    it(`${name} opens with the installed code, shows no change and is destroyed`, async () => {
       const folder = join(FIXTURES, name);
       if (process.env.RECORD_STATE === name) await record(folder);
       const { emulator, project } = await open(folder);

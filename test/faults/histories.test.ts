@@ -6,7 +6,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { type Emulator, startEmulator } from "../../emulator";
-import { stackMark } from "../../provider/core/ownership";
+import { stackMark } from "../../provider/lifecycle/ownership";
 import { tpuGuard } from "../../provider/tpu/guard";
 import { profile } from "../cyborg/programs";
 import { job, node, OTHER_ZONE, request, vm } from "../support/declare";

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { startEmulator } from "../../emulator";
-import { limits } from "../../provider/core/limits";
-import { Run } from "../../provider/core/run";
-import { parseSettings } from "../../provider/core/settings";
+import { limits } from "../../provider/schema/limits";
+import { Run } from "../../provider/run/run";
+import { parseSettings } from "../../provider/run/settings";
 import { GoogleApi } from "../../provider/google/api";
-import { removalCommand } from "../../provider/google/commands";
-import { explainReply, explainStatus } from "../../provider/google/errors";
+import { removalCommand } from "../../provider/google/gcloud";
+import { explainReply, explainStatus } from "../../provider/google/standard/errors";
 import { PARENT, vm } from "../support/declare";
 import { useStack } from "../support/emulator";
 import { FAST } from "../support/stack";

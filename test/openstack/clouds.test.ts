@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Values } from "../../provider/core/fields";
+import type { Values } from "../../provider/schema/fields";
 import { type Cloud, resolveCloud } from "../../provider/openstack/cloud";
 import { type Account, asVariables } from "./accounts";
 import { useHome } from "./home";

@@ -6,8 +6,8 @@ import { type AddressInfo, connect, createServer, type Server, type Socket } fro
 import { join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
 import { type Emulator, startEmulator } from "../../emulator";
-import { Run } from "../../provider/core/run";
-import { type Cyborg, cyborgOf } from "../../provider/openstack/accelerator";
+import { Run } from "../../provider/run/run";
+import { type Cyborg, cyborgOf } from "../../provider/openstack/cyborg-client";
 import { sessionOf } from "../../provider/openstack/keystone";
 import { type Account, account, asVariables } from "./accounts";
 import { useHome } from "./home";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Run } from "../../provider/core/run";
+import { Run } from "../../provider/run/run";
 import { type Session, sessionOf } from "../../provider/openstack/keystone";
 import { type Account, asVariables } from "../openstack/accounts";
 import { useHome } from "../openstack/home";

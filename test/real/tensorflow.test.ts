@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { clearLogs, fetchStepLogs } from "../../provider/tensorflow";
+import { clearLogs, fetchStepLogs } from "../../provider/hosts/dynamic/tensorflow";
 import { pulumiFolder, ROOT } from "../../scripts/tools";
 import { ENGINE_TIMEOUT, Project } from "../support/engine";
 import { describeIsolated } from "./namespace";

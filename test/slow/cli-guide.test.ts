@@ -72,7 +72,7 @@ describe("the commands, with the real engine", function () {
     assert.deepEqual([healed.state, healed.metadata], ["READY", own.metadata]);
   });
 
-  it("tell missing, unmanaged and blocked members of a fleet apart (case 10)", async () => {
+  it("tell missing, unmanaged and blocked members of a fleet apart", async () => {
     const { emulator, project } = world;
     const pod = { name: "pod", size: 8, spot: true, node: SLICE };
     emulator.setQuota(ZONE, 8 * 8);

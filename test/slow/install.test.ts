@@ -140,7 +140,7 @@ describe("the installed package", function () {
     );
   });
 
-  it("leaves state without a path, which a second checkout refreshes and destroys (case 22)", async () => {
+  it("leaves state without a path, which a second checkout refreshes and destroys", async () => {
     const [first, second] = [await projectWith(SETUPS.gitPnpm), await projectWith(SETUPS.newest)];
     await first.up();
     const state = await first.exported();

@@ -73,7 +73,7 @@ describe("the real engine's options", () => {
     emulator.remove("kept");
   });
 
-  it("a timed-out create shows its wait, and up --refresh resumes it (case 2)", async () => {
+  it("a timed-out create shows its wait, and up --refresh resumes it", async () => {
     const { project, emulator } = world;
     const program = (create: string) =>
       project.program(

@@ -1,6 +1,6 @@
 /** Small valid declarations, for tests to vary. */
-import { nodeKind } from "../../provider/tpu/node";
-import { queuedResourceKind } from "../../provider/tpu/queued-resource";
+import { nodeKind } from "../../provider/tpu/legacy-node";
+import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
 import { customJobKind } from "../../provider/vertex/custom-job";
 import { type Declared, PROJECT, ZONE } from "./stack";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Emulator, type EmulatorOptions, startEmulator } from "../../emulator";
-import { stackMark } from "../../provider/core/ownership";
+import { stackMark } from "../../provider/lifecycle/ownership";
 import { TestStack } from "./stack";
 import { recordTraffic } from "./traffic";
 

@@ -2,13 +2,13 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import type { Emulator } from "../../emulator";
-import { everyOf } from "../../provider/core/every";
-import type { Kind } from "../../provider/core/kind";
-import { lifecycle } from "../../provider/core/lifecycle";
-import { STATE_FORMAT } from "../../provider/core/meta";
-import { UNKNOWN } from "../../provider/core/parse";
-import { type Pace, Run } from "../../provider/core/run";
-import { parseSettings } from "../../provider/core/settings";
+import { allSettled } from "../../provider/run/all-settled";
+import type { Kind } from "../../provider/lifecycle/kind";
+import { lifecycle } from "../../provider/hosts/dynamic/resource-provider";
+import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
+import { UNKNOWN } from "../../provider/schema/parse";
+import { type Pace, Run } from "../../provider/run/run";
+import { parseSettings } from "../../provider/run/settings";
 
 export const PROJECT = "demo-project";
 export const ZONE = "us-central1-a";
@@ -122,7 +122,7 @@ export class TestStack {
 
   refresh() {
     return this.withRun((run) =>
-      everyOf(
+      allSettled(
         [...this.state].map(async ([name, stored]) => {
           const provider = lifecycle(stored.kind, () => run);
           const { id, props, inputs } = await provider.read(stored.id, wire(stored.outputs));
@@ -197,7 +197,7 @@ export class TestStack {
     } finally {
       await Promise.allSettled(steps.values());
     }
-    await everyOf([...steps.values()]);
+    await allSettled([...steps.values()]);
     for (const name of [...this.state.keys()].reverse().filter((one) => !(one in program))) {
       ops[name] = "delete";
       if (!dryRun) await this.delete(run, name);

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mock } from "node:test";
 import * as pulumi from "@pulumi/pulumi";
-import { workerLogsCommand } from "../../cli/worker-logs";
-import { clearLogs, fetchStepLogs } from "../../provider/tensorflow";
+import { workerLogsCommand } from "../../cli/commands/worker-logs";
+import { clearLogs, fetchStepLogs } from "../../provider/hosts/dynamic/tensorflow";
 import { recorded, replay } from "./recordings";
 import { useWorkers } from "./workers";
 

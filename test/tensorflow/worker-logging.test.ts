@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { UNKNOWN } from "../../provider/core/parse";
+import { UNKNOWN } from "../../provider/schema/parse";
 import { workerLoggingKind } from "../../provider/tensorflow/worker-logging";
 import { recorded, replay, send } from "./recordings";
 import { useWorkers } from "./workers";

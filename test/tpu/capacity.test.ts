@@ -8,7 +8,7 @@ describe("scarce capacity", () => {
   const zones = [ZONE, OTHER_ZONE];
   const zonesInUse = () => world.emulator.nodes().map(({ name }) => name.split("/")[3]);
 
-  it("moves on after a late stock-out, and then stays where it is (case 12)", async () => {
+  it("moves on after a late stock-out, and then stays where it is", async () => {
     world.emulator.setCapacity(ZONE, 0);
     await world.stack.up({ a: vm({ zones }) });
     assert.deepEqual(zonesInUse(), [OTHER_ZONE]);
@@ -93,7 +93,7 @@ describe("scarce capacity", () => {
     assert.deepEqual(zonesInUse().sort(), [OTHER_ZONE, OTHER_ZONE, ZONE, ZONE, ZONE]);
   });
 
-  it("backs off from the create rate limit without taking it for a full zone (case 3)", async () => {
+  it("backs off from the create rate limit without taking it for a full zone", async () => {
     const four = [ZONE, "us-south1-a", "us-west1-c", "us-west4-a"];
     world.emulator.setCreateRate(90, 600);
     const program = Object.keys(many(200, vm())).map((name, index) => [

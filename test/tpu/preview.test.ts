@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { UNKNOWN } from "../../provider/core/parse";
+import { UNKNOWN } from "../../provider/schema/parse";
 import { many, node, OTHER_ZONE, PARENT, request, V5E, vm } from "../support/declare";
 import { byHand, useStack, writes } from "../support/emulator";
 import { type Declared, ZONE } from "../support/stack";
@@ -55,7 +55,7 @@ describe("preview of TPUs", () => {
     [
       request({ sliceCount: 2, zone: "us-central1-b", node: { acceleratorType: "v2-8" } }),
       /multislice needs v4 or later/,
-    ], // case 14
+    ],
     [request({ sliceCount: 257 }), /sliceCount must be a whole number, from 1 to 256/],
     [request({ spot: true, guaranteed: {} }), /guaranteed cannot be combined with spot/],
     [request({ spot: true, reservationName: "r" }), /reservationName cannot be combined with spot/],
@@ -116,7 +116,7 @@ describe("preview of TPUs", () => {
     assert.deepEqual(await world.stack.preview({ a: request(clean) }), { a: "same" });
   });
 
-  it("warns of a runtime that does not suit the generation, naming the right one (case 7)", async () => {
+  it("warns of a runtime that does not suit the generation, naming the right one", async () => {
     await world.stack.preview({
       a: vm({
         zone: "us-east5-a",

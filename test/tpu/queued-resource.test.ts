@@ -24,7 +24,7 @@ describe("tpu.QueuedResource", () => {
 
   const bodies: [string, object, object][] = [
     [
-      "a named reservation (case 11)",
+      "a named reservation",
       { reservationName: "mine" },
       { reservationName: `${PARENT}/reservations/mine` },
     ],
@@ -114,7 +114,7 @@ describe("tpu.QueuedResource", () => {
     assert.equal(world.emulator.nodes()[0]!.labels!.team, "a");
   });
 
-  it("stays in state after a timeout, and the next up resumes the wait (case 2)", async () => {
+  it("stays in state after a timeout, and the next up resumes the wait", async () => {
     world.emulator.setCapacity(ZONE, 0);
     await assert.rejects(
       world.stack.up({ a: request({}, { timeouts: { create: 300 } }) }),
@@ -207,7 +207,7 @@ describe("tpu.QueuedResource", () => {
     });
   }
 
-  it("names the dead requests that hold quota, and removes none that is not ours (case 1)", async () => {
+  it("names the dead requests that hold quota, and removes none that is not ours", async () => {
     const node = { ...V5E, acceleratorType: "v5litepod-32" };
     world.emulator.setQuota(ZONE, 32);
     await byHand(world.emulator, "POST", `v2/${PARENT}/queuedResources?queuedResourceId=stale`, {
@@ -223,7 +223,7 @@ describe("tpu.QueuedResource", () => {
     assert.deepEqual(states(), ["SUSPENDED"]);
   });
 
-  it("brings back exactly the members that vanished (case 8)", async () => {
+  it("brings back exactly the members that vanished", async () => {
     await world.stack.up(many(8, request()));
     const lost = [world.stack.id("m-2"), world.stack.id("m-5")];
     lost.forEach((id) => world.emulator.remove(id));
@@ -236,7 +236,7 @@ describe("tpu.QueuedResource", () => {
     assert.deepEqual(made.sort(), lost);
   });
 
-  it("returns once 50 requests are queued, and reads their states over several pages (case 13)", async () => {
+  it("returns once 50 requests are queued, and reads their states over several pages", async () => {
     world.emulator.setCapacity(ZONE, 12);
     await world.stack.up(many(50, submitted({ spot: true })));
     await until(() => states().filter((state) => state === "ACTIVE").length === 12);

@@ -14,7 +14,7 @@ describe("tpu.Vm", () => {
       .filter(({ method }) => method === "PATCH")
       .map(({ path }) => new URL(path, "http://x").searchParams.get("updateMask"));
 
-  it("is created with every writable field, and the service's rewrites cause no diff (case 9)", async () => {
+  it("is created with every writable field, and the service's rewrites cause no diff", async () => {
     const args = {
       name: "full",
       description: "all of it",
@@ -56,7 +56,7 @@ describe("tpu.Vm", () => {
     );
   });
 
-  it("keeps keys that are not ours when it updates (case 9)", async () => {
+  it("keeps keys that are not ours when it updates", async () => {
     await world.stack.up({ a: vm({ metadata: { keep: "1", drop: "2" }, labels: { drop: "x" } }) });
     world.emulator.edit(only().name, { metadata: { "ssh-keys": "me:key" }, labels: { cost: "b" } });
     await world.stack.assertConverged();
@@ -130,7 +130,7 @@ describe("tpu.Vm", () => {
     ["v5p-16", ZONE, 2],
     ["v2-32", ZONE, 4],
   ] as const) {
-    it(`takes the ${workers} hosts of ${acceleratorType} from its endpoints (cases 4 and 6)`, async () => {
+    it(`takes the ${workers} hosts of ${acceleratorType} from its endpoints`, async () => {
       await world.stack.up({ a: vm({ acceleratorType, zone }) });
       const expected = only().networkEndpoints.map(({ ipAddress }: any, worker: number) => ({
         worker,
@@ -142,7 +142,7 @@ describe("tpu.Vm", () => {
     });
   }
 
-  it("keeps external addresses apart, in the service's order (case 6)", async () => {
+  it("keeps external addresses apart, in the service's order", async () => {
     await world.stack.up({ a: vm() });
     const networkEndpoints = [
       { ipAddress: "10.0.0.9", accessConfig: { externalIp: "203.0.113.9" } },
@@ -157,7 +157,7 @@ describe("tpu.Vm", () => {
   });
 
   for (const state of ["PREEMPTED", "TERMINATED"] as const) {
-    it(`is replaced once refresh finds it ${state} (case 5)`, async () => {
+    it(`is replaced once refresh finds it ${state}`, async () => {
       await world.stack.up({ a: vm({ name: "spot", schedulingConfig: { spot: true } }) });
       const { id } = only();
       world.emulator.preempt("spot", state);
@@ -177,7 +177,7 @@ describe("tpu.Vm", () => {
     assert.equal(only().name, name);
   });
 
-  it("shows an edited label and nothing else, and restores it in place (case 23)", async () => {
+  it("shows an edited label and nothing else, and restores it in place", async () => {
     await world.stack.up({
       a: vm({ labels: { team: "a" }, networkConfig: { network: "default" } }),
     });
@@ -226,7 +226,7 @@ describe("tpu.Vm", () => {
     );
   });
 
-  it("refuses a node made by hand, and with adopt takes it over without a write (case 19)", async () => {
+  it("refuses a node made by hand, and with adopt takes it over without a write", async () => {
     const body = {
       ...V5E,
       labels: { by: "hand" },

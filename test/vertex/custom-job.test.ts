@@ -157,7 +157,7 @@ describe("vertex.CustomJob", () => {
     assert.deepEqual(await world.stack.up({ a: job({ labels: { ours: "y" } }) }), { a: "replace" });
   });
 
-  it("is cancelled, awaited and then deleted on destroy (case 15)", async () => {
+  it("is cancelled, awaited and then deleted on destroy", async () => {
     await world.stack.up({ a: job({ waitUntil: "RUNNING" }) });
     const id = world.stack.id("a");
     world.emulator.setOperationMs(100);
@@ -207,7 +207,7 @@ describe("vertex.CustomJob", () => {
     [
       pool({ machineSpec: { machineType: "n1-standard-4", acceleratorType: "NVIDIA_TESLA_T4" } }),
       /workerPoolSpecs\[0\]\.machineSpec\.acceleratorCount is required/,
-    ], // case 16
+    ],
     [
       pool({ machineSpec: { machineType: "n1-standard-4", acceleratorCount: 1 } }),
       /acceleratorType is required/,

@@ -2,7 +2,7 @@
 import type { Root } from "protobufjs";
 import { z } from "zod";
 import type { LoggedRequest } from "../../../emulator";
-import { isValues } from "../../../provider/core/fields";
+import { isValues } from "../../../provider/schema/fields";
 import { type Discovery, readDiscovery } from "./discovery";
 import { protoProblems, readProtos } from "./protos";
 

@@ -1,0 +1,174 @@
+/** `pulumi-accelerators emulator`: runs the emulator, or tells a running one what to do. */
+import { Command, InvalidArgumentError, Option } from "commander";
+import type { Controls, EmulatorOptions } from "../../emulator";
+import { DEFAULTS } from "../../emulator/options";
+
+/** Next to 8470, which TPU workers use. */
+const DEFAULT_PORT = 8469;
+const MOST_WORKERS = 256;
+const LOG_LIMIT = 10_000;
+const CONTROL_TIMEOUT_MS = 10_000;
+
+function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : NaN;
+    if (value >= min && value <= max) return value;
+    const range = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `of ${min} or more`;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+}
+
+function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError("Give a JSON object.");
+  }
+}
+
+function stackConfig(url: string, token: string): string {
+  return `
+The emulator is running; Ctrl-C stops it. To use it, put this in Pulumi.<stack>.yaml:
+
+config:
+  accelerators:project: demo-project
+  accelerators:zone: us-central1-b
+  accelerators:region: us-central1
+  accelerators:tpuEndpoint: ${url}
+  accelerators:vertexEndpoint: ${url}
+  accelerators:accessToken: ${JSON.stringify(token)}
+  accelerators:openstack:
+    auth:
+      auth_url: ${url}/identity
+      username: admin
+      password: emulator-password
+      project_name: demo
+      user_domain_name: Default
+      project_domain_name: Default
+`;
+}
+
+async function serve(options: EmulatorOptions): Promise<void> {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- import() cannot load it under ts-node
+  const { startEmulator } = require("../../emulator") as typeof import("../../emulator");
+  const stopped = new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
+  });
+  const emulator = await startEmulator({ ...options, logLimit: LOG_LIMIT }).catch((error) => {
+    if (error?.code !== "EADDRINUSE") throw error;
+    throw new Error(`Port ${options.port} is in use. Choose another with --port, or 0 for any.`);
+  });
+  console.log(emulator.url);
+  console.error(stackConfig(emulator.url, emulator.token));
+  const workers = emulator.workers().map(({ address }) => address);
+  if (workers.length > 0) console.error(`# TensorFlow workers: ${JSON.stringify(workers)}`);
+  await stopped;
+  await emulator.close();
+}
+
+async function send(command: Command, control: string, body: unknown): Promise<unknown> {
+  const options = command.optsWithGlobals<{ url?: string; port: number; token: string }>();
+  const { port, token, url = `http://127.0.0.1:${port}` } = options;
+  const response = await fetch(`${url.replace(/\/+$/, "")}/emulator/${control}`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+    body: JSON.stringify(body),
+    redirect: "error",
+    signal: AbortSignal.timeout(CONTROL_TIMEOUT_MS),
+  }).catch(() => undefined);
+  const reply = (await response?.json().catch(() => undefined)) as
+    { error?: { message?: string } } | undefined;
+  if (!response || !reply) {
+    throw new Error(`No emulator answers at ${url}. Start one, or give its address with --url.`);
+  }
+  if (response.status === 401) throw new Error("The emulator wants another token: give --token.");
+  if (!response.ok) throw new Error(reply.error?.message ?? `HTTP ${response.status} from ${url}`);
+  return reply;
+}
+
+function addControls(parent: Command): void {
+  const remote = (usage: string, description: string): Command =>
+    parent
+      .command(usage)
+      .description(description)
+      .option("--url <url>", "the running emulator (default: 127.0.0.1, at --port)");
+
+  /** A subcommand whose arguments and options, by name, are the control's body. */
+  const control = (usage: string, text: string, name: keyof Controls, fixed = {}): Command => {
+    const command = remote(usage, text);
+    return command.action(async () => {
+      const { url, ...options } = command.opts();
+      const values = command.registeredArguments.map((argument, index) => [
+        argument.name(),
+        command.processedArgs[index],
+      ]);
+      await send(command, name, { ...Object.fromEntries(values), ...options, ...fixed });
+    });
+  };
+
+  const fault = (usage: string, text: string, kind: string): Command =>
+    control(usage, text, "fault", { kind })
+      .option("--method <method>", "only requests with this HTTP method")
+      .option("--path <regex>", "only requests whose path and query match")
+      .option("--skip <n>", "let this many matching requests pass first", wholeNumber(0))
+      .option("--times <n>", "how many requests (default: 1)", wholeNumber(1));
+
+  const step = ["<step>", "the worker's number, from 0", wholeNumber(0)] as const;
+
+  control("preempt <name>", "preempt a node or a queued resource", "preempt").addOption(
+    new Option("--state <state>", "what a node becomes").choices(["PREEMPTED", "TERMINATED"]),
+  );
+  control("empty-zone <zone>", "leave a zone with no capacity", "setCapacity", { slices: 0 });
+  control("capacity <zone>", "set how many slices a zone holds", "setCapacity").argument(
+    "[slices]",
+    "leave out for no limit",
+    wholeNumber(0),
+  );
+  control("quota <zone>", "set each project's quota in a zone", "setQuota").argument(
+    "[cores]",
+    "leave out for no limit",
+    wholeNumber(0),
+  );
+  control("remove <name>", "make a node, a queued resource or a job vanish", "remove");
+  control("finish-job <name> <state>", "end a job as SUCCEEDED, FAILED...", "finishJob");
+  control("restart-worker", "restart a TensorFlow worker", "restartWorker").argument(...step);
+  control("receive-tensor", "have a TensorFlow worker receive a tensor", "receiveTensor")
+    .argument(...step)
+    .argument("<stepId>", "the step that it belongs to");
+  fault("fail", "answer the next request with an error", "status")
+    .option("--status <code>", "the HTTP status", wholeNumber(200, 599), 503)
+    .option("--message <text>", "the error's message")
+    .option("--retry-after <seconds>", "send a Retry-After header", wholeNumber(0));
+  fault("fail-operation", "accept the next change, then fail its operation", "operation")
+    .option("--code <code>", "the rpc code (default: 13)", wholeNumber(1, 16))
+    .option("--message <text>", "the error's message");
+  fault("drop", "carry out the next request, but lose the reply", "drop");
+  control("clear-faults", "forget the faults not yet used", "clearFaults");
+  control("reset", "forget everything", "reset");
+  remote("call <control>", "call any control, and print its result")
+    .argument("[body]", "its arguments as a JSON object", json, {})
+    .action(async (name: string, body: unknown, _options: unknown, command: Command) => {
+      console.log(JSON.stringify(await send(command, encodeURIComponent(name), body), null, 2));
+    });
+}
+
+export function emulatorCommand(): Command {
+  const { operationMs, pageSize, token, cyborgRelease } = DEFAULTS;
+  const command = new Command("emulator")
+    .description("run a local stand-in for Cloud TPU, Vertex AI and OpenStack, or control one")
+    .configureHelp({ showGlobalOptions: true })
+    .option("--port <port>", "loopback port, or 0 for any", wholeNumber(0, 65535), DEFAULT_PORT)
+    .option("--state-file <file>", "keep the state in this file, and resume from it")
+    .option("--operation-ms <ms>", "how long each operation takes", wholeNumber(0), operationMs)
+    .option("--page-size <n>", "the largest page of a list", wholeNumber(1), pageSize)
+    .option("--token <token>", "the bearer token demanded", token)
+    .option("--workers <n>", "start fake TensorFlow workers", wholeNumber(0, MOST_WORKERS))
+    .addOption(
+      new Option("--cyborg-release <release>", "the Cyborg release to act as")
+        .choices(["11", "16.0.1", "master"])
+        .default(cyborgRelease),
+    )
+    .action(serve);
+  addControls(command);
+  return command;
+}

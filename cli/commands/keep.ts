@@ -1,0 +1,195 @@
+/** `keep`: watches a stack's TPUs, and has Pulumi replace those that are lost. */
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf } from "../../provider/run/errors";
+import { MINUTE, SECOND } from "../../provider/run/run";
+import { formatElapsed } from "../../provider/run/step";
+import { isRunning } from "../describe";
+import { whyNotRestorable } from "../stack/restorable";
+import { exitCode, type Stack, StackLocked, type StoredResource, type Terminal } from "../stack/stack";
+import { readState, TPU_KINDS, type Tracked } from "../../provider/inspect/state";
+import { isLost, type Observation, survey } from "../../provider/inspect/survey";
+import { printable } from "../output/text";
+
+export interface KeepOptions {
+  once?: boolean;
+  /** The time between looks, in milliseconds. */
+  interval: number;
+  /** How long `once` waits for a lock, or for a lost TPU to finish going away. */
+  wait: number;
+  /** The first pause after a failure. It doubles each time. */
+  backoff?: number;
+  signal: AbortSignal;
+}
+
+const FIRST_BACKOFF = 30 * SECOND;
+const LONGEST_BACKOFF = 15 * MINUTE;
+/** State is read again after this long, to learn of what others have added. */
+const STATE_LIFE = MINUTE;
+/** A zone that does not answer is left for the next look. */
+const PATIENCE = 10 * SECOND;
+/** Pulumi could only wait in these states, and would hold the lock meanwhile. */
+const ENDING = ["SUSPENDING", "DELETING"];
+
+const STACK = "stack";
+
+const urnOf = ({ stored }: Tracked): string => stored.urn;
+
+class Keeper {
+  private resources: StoredResource[] = [];
+  private tracked: Tracked[] = [];
+  private readAt = -Infinity;
+  /** Attempts since each TPU last ran, so that one that keeps failing in the queue backs off too. */
+  private readonly attempts = new Map<string, { count: number; notBefore: number }>();
+  /** The last thing said of each resource, by URN, and of the stack. */
+  private readonly said = new Map<string, string>();
+  private readonly unresolved = new Set<string>();
+  private incomplete = false;
+
+  constructor(
+    private readonly stack: Stack,
+    private readonly options: KeepOptions,
+    private readonly terminal: Terminal,
+  ) {}
+
+  async run(): Promise<number> {
+    const { once, interval, wait, signal } = this.options;
+    await this.readState();
+    if (!once) this.log("watching", `${this.tracked.length} TPUs`);
+    const deadline = Date.now() + wait;
+    while (!signal.aborted) {
+      const next = await this.pass().catch((error: unknown) => this.survive(error));
+      if (next === "again") continue;
+      if (once && (next === "idle" || Date.now() >= deadline)) break;
+      await delay(interval, undefined, { signal }).catch(() => undefined);
+    }
+    if (once) return exitCode({ findings: this.unresolved.size > 0, incomplete: this.incomplete });
+    this.log("stopped", "on a signal");
+    return exitCode({});
+  }
+
+  private async pass(): Promise<"idle" | "waiting" | "again"> {
+    if (Date.now() - this.readAt > STATE_LIFE) await this.readState();
+    let observations = await this.look(this.tracked);
+    this.incomplete = observations.some(({ error }) => error);
+    // Someone may have removed or replaced it on purpose since state was read.
+    if (observations.some((one) => this.isNews(one)) && Date.now() - this.readAt > SECOND) {
+      const suspects = new Set(observations.filter(isLost).map(urnOf));
+      await this.readState();
+      const confirmed = await this.look(this.tracked.filter((one) => suspects.has(urnOf(one))));
+      observations = [...observations.filter((one) => !isLost(one)), ...confirmed];
+    }
+    for (const observation of observations) this.note(observation);
+    const due = observations.filter((one) => this.isDue(one));
+    if (due.length > 0 && !this.options.signal.aborted) {
+      await this.restore(due);
+      return "again";
+    }
+    this.said.delete(STACK);
+    const awaited = observations.some((one) => ENDING.includes(one.state) && this.mayTry(one));
+    return awaited ? "waiting" : "idle";
+  }
+
+  private async readState(): Promise<void> {
+    this.resources = await this.stack.resources();
+    const { tracked } = readState(this.resources);
+    this.tracked = tracked.filter(({ kind }) => TPU_KINDS.includes(kind));
+    this.readAt = Date.now();
+    const urns = new Set(this.tracked.map(urnOf));
+    for (const urn of this.unresolved) if (!urns.has(urn)) this.unresolved.delete(urn);
+  }
+
+  private look(resources: Tracked[]): Promise<Observation[]> {
+    return survey(resources, this.options.once ? undefined : PATIENCE);
+  }
+
+  private obstacleTo({ stored, condition }: Observation): string | undefined {
+    if (stored.retainOnDelete && condition === "dead")
+      return "retainOnDelete keeps the dead one, which holds its name.";
+    return whyNotRestorable(stored, this.resources);
+  }
+
+  private mayTry(observation: Observation): boolean {
+    const notBefore = this.attempts.get(urnOf(observation))?.notBefore ?? 0;
+    return isLost(observation) && !this.obstacleTo(observation) && Date.now() >= notBefore;
+  }
+
+  private isDue(observation: Observation): boolean {
+    return this.mayTry(observation) && !ENDING.includes(observation.state);
+  }
+
+  private isNews(observation: Observation): boolean {
+    return this.isDue(observation) || (isLost(observation) && !this.unresolved.has(urnOf(observation)));
+  }
+
+  private note(observation: Observation): void {
+    const { name, state, outputs, error } = observation;
+    const urn = urnOf(observation);
+    const where = `${name} is ${state} in ${outputs.zone}`;
+    if (error) return this.say(urn, "unreadable", `${name}: ${error}`);
+    if (isLost(observation)) {
+      if (!this.unresolved.has(urn)) this.say(urn, "lost", where);
+      this.unresolved.add(urn);
+      const obstacle = this.obstacleTo(observation);
+      if (obstacle) this.say(urn, "skipped", `${name}: ${obstacle}`);
+      return;
+    }
+    if (this.unresolved.delete(urn)) this.log("restored", where);
+    else if (isRunning(state) && this.attempts.has(urn)) this.log("running", where);
+    this.said.delete(urn);
+    if (isRunning(state)) this.attempts.delete(urn);
+  }
+
+  private async restore(due: Observation[]): Promise<void> {
+    const losses = due.map((one) => ({ urn: urnOf(one), uid: one.context.seen?.uid ?? "" }));
+    if (!this.said.get(STACK)?.startsWith("locked")) {
+      this.say(STACK, "restoring", due.map(({ name }) => name).join(", "));
+    }
+    this.readAt = -Infinity;
+    const errors = await this.stack.restore(losses).catch((error: unknown) => {
+      if (error instanceof StackLocked || this.options.once) throw error;
+      return new Map(losses.map(({ urn }) => [urn, messageOf(error)]));
+    });
+    this.said.delete(STACK);
+    await this.readState();
+    for (const before of due) {
+      const error = errors.get(urnOf(before));
+      const after = this.tracked.find((one) => urnOf(one) === urnOf(before));
+      // One resource's failure can end the run before another's turn, which then comes at once.
+      if (!error && errors.size > 0 && after?.context.seen?.uid === before.context.seen?.uid) continue;
+      const pause = this.backOff(urnOf(before));
+      if (!error) continue;
+      const next = this.options.once ? "" : ` Next attempt in ${formatElapsed(pause)}.`;
+      this.log("failed", `${before.name}: ${before.account.run.secrets.hide(error)}${next}`);
+    }
+  }
+
+  private backOff(urn: string): number {
+    const { once, backoff = FIRST_BACKOFF } = this.options;
+    const count = this.attempts.get(urn)?.count ?? 0;
+    const pause = once ? Infinity : Math.min(backoff * 2 ** count, LONGEST_BACKOFF);
+    this.attempts.set(urn, { count: count + 1, notBefore: Date.now() + pause });
+    return pause;
+  }
+
+  private survive(error: unknown): "waiting" {
+    if (error instanceof StackLocked) this.say(STACK, "locked", `${error.message} Waiting for it.`);
+    else if (this.options.once) throw error;
+    else if (!this.options.signal.aborted) this.say(STACK, "error", messageOf(error));
+    return "waiting";
+  }
+
+  /** Logs an event unless it is the last that was logged on this subject. */
+  private say(subject: string, event: string, text: string): void {
+    if (this.said.get(subject) !== `${event} ${text}`) this.log(event, text);
+    this.said.set(subject, `${event} ${text}`);
+  }
+
+  private log(event: string, text: string): void {
+    const time = new Date().toISOString().replace(/\.\d+/, "");
+    this.terminal.out(printable(`${time} ${event} ${text}`));
+  }
+}
+
+export function keep(stack: Stack, options: KeepOptions, terminal: Terminal): Promise<number> {
+  return new Keeper(stack, options, terminal).run();
+}

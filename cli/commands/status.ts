@@ -1,0 +1,139 @@
+/** `status`: one live table of a stack's accelerators and jobs. */
+import { setTimeout as delay } from "node:timers/promises";
+import { styleText } from "node:util";
+import { messageOf } from "../../provider/run/errors";
+import { HOUR } from "../../provider/run/run";
+import { formatElapsed } from "../../provider/run/step";
+import { type Capacity, capacityOf, isRunning, isUnhealthy, nodesOf, reasonOf } from "../describe";
+import { EXIT, exitCode, type Stack, type Terminal } from "../stack/stack";
+import { readState } from "../../provider/inspect/state";
+import { isLost, type Observation, survey } from "../../provider/inspect/survey";
+import { renderTable } from "../output/table";
+import { byText, printableLines, renderJson } from "../output/text";
+
+export interface StatusOptions {
+  json?: boolean;
+  watch?: boolean;
+  /** The time between looks under `watch`, in milliseconds. */
+  interval: number;
+  signal: AbortSignal;
+}
+
+const CONDITIONS = ["problem", "waiting", "ok"] as const;
+const COLOURS = { problem: "red", waiting: "yellow", ok: "reset" } as const;
+const TROUBLED = /FAILED|EXPIRED|REPAIRING|UNKNOWN|HIDDEN|PARTIALLY/i;
+const SETTLED = /^(STOPPED|PRESENT|DELETED|Initial|Bound|Unbound)$|RUNNING|SUCCEEDED|CANCELLED/;
+const CLEAR_SCREEN = "\u001b[H\u001b[2J";
+
+interface Row extends Capacity {
+  name: string;
+  kind: string;
+  id: string;
+  /** A job's region. */
+  zone?: string;
+  state: string;
+  condition: (typeof CONDITIONS)[number];
+  createTime?: string;
+  reason?: string;
+}
+
+interface Total {
+  zone?: string;
+  tier?: string;
+  running: number;
+  declared: number;
+}
+
+function conditionOf(observation: Observation): Row["condition"] {
+  const { state, error } = observation;
+  const sick = nodesOf(observation).some(isUnhealthy);
+  if (isLost(observation) || error || sick || TROUBLED.test(state)) return "problem";
+  return isRunning(state) || SETTLED.test(state) ? "ok" : "waiting";
+}
+
+function rowOf(observation: Observation): Row {
+  const { name, kind, id, outputs, state, condition } = observation;
+  const { zone, region, createTime, createdAt } = outputs as Record<string, string | undefined>;
+  return {
+    name,
+    kind: kind.type,
+    id,
+    zone: zone ?? region,
+    ...capacityOf(observation),
+    state,
+    condition: conditionOf(observation),
+    createTime: condition === "gone" ? undefined : (createTime ?? createdAt),
+    reason: reasonOf(observation),
+  };
+}
+
+function totalsOf(rows: Row[]): Total[] {
+  const totals = new Map<string, Total>();
+  for (const { zone, tier, chips, state } of rows) {
+    if (!chips) continue;
+    const total = totals.get(`${zone} ${tier}`) ?? { zone, tier, running: 0, declared: 0 };
+    total.declared += chips;
+    if (isRunning(state)) total.running += chips;
+    totals.set(`${zone} ${tier}`, total);
+  }
+  return [...totals].sort(([a], [b]) => byText(a, b)).map(([, total]) => total);
+}
+
+function ageOf(createTime = ""): string | undefined {
+  const age = Math.max(0, Date.now() - Date.parse(createTime));
+  if (Number.isNaN(age)) return undefined;
+  return age >= 48 * HOUR ? `${Math.floor(age / (24 * HOUR))}d` : formatElapsed(age);
+}
+
+function render(rows: Row[], totals: Total[], colour?: boolean): string {
+  const lines = renderTable(
+    ["NAME", "ZONE", "TYPE", "TIER", "STATE", "AGE", "REASON"],
+    rows.map(({ name, zone, type, tier, state, createTime, reason }) => [
+      ...[name, zone, type, tier, state.replace("JOB_STATE_", "")],
+      ...[ageOf(createTime), reason],
+    ]),
+  ).split("\n");
+  const painted = lines.map((line, at) => {
+    const row = rows[at - 1];
+    return colour ? styleText(row ? COLOURS[row.condition] : "bold", line) : line;
+  });
+  if (totals.length === 0) return painted.join("\n");
+  const chips = renderTable(
+    ["ZONE", "TIER", "CHIPS RUNNING", "CHIPS DECLARED"],
+    totals.map(({ zone, tier, running, declared }) => [zone, tier, running, declared]),
+  );
+  return `${painted.join("\n")}\n\n${chips}`;
+}
+
+async function show(stack: Stack, options: StatusOptions, terminal: Terminal): Promise<number> {
+  const observations = await survey(readState(await stack.resources()).tracked);
+  const rank = ({ condition }: Row): number => CONDITIONS.indexOf(condition);
+  const rows = observations.map(rowOf).sort((a, b) => rank(a) - rank(b) || byText(a.name, b.name));
+  const report = { resources: rows, totals: totalsOf(rows) };
+  if (options.json) {
+    terminal.out(options.watch ? printableLines(JSON.stringify(report)) : renderJson(report));
+  } else if (rows.length === 0) {
+    terminal.err("The stack has no accelerators or jobs. `pulumi up` creates what is declared.");
+  } else {
+    const table = render(rows, report.totals, terminal.colour);
+    const start = terminal.interactive ? CLEAR_SCREEN : "\n";
+    terminal.out(options.watch ? `${start}${new Date().toISOString()}\n${table}` : table);
+  }
+  return exitCode({ incomplete: observations.some(({ error }) => error) });
+}
+
+export async function status(
+  stack: Stack,
+  options: StatusOptions,
+  terminal: Terminal,
+): Promise<number> {
+  const { watch, interval, signal } = options;
+  const code = await show(stack, options, terminal);
+  if (!watch) return code;
+  while (await delay(interval, true, { signal }).catch(() => false)) {
+    await show(stack, options, terminal).catch((error: unknown) => {
+      if (!signal.aborted) terminal.err(`error: ${messageOf(error)}`);
+    });
+  }
+  return EXIT.ok;
+}

@@ -1,0 +1,45 @@
+/** Declarations as stack config or as TypeScript. In both, text stays text. */
+import { Document, Scalar, visit } from "yaml";
+import type { Values } from "../../provider/schema/fields";
+import { printableLines, renderJson } from "./text";
+
+export interface Entry {
+  /** The logical name. */
+  name: string;
+  /** As in the type token, such as `tpu:Vm`. */
+  type: string;
+  /** The stack config key that `fromConfig` reads it from. */
+  key: string;
+  args: Values;
+}
+
+/** Words that no YAML parser takes for a number, a date or anything else but text. */
+const isPlainWord = (text: string): boolean =>
+  /^[a-z][\w./-]*(:[\w./-]+)*$/i.test(text) && !/^(y|n|yes|no|on|off|true|false|null)$/i.test(text);
+
+/** Indented, to go under the `config:` of a stack's file. */
+export function asConfig(entries: Entry[]): string {
+  const sections = new Map<string, Map<string, Values>>();
+  for (const { key, name, args } of entries) {
+    sections.set(key, (sections.get(key) ?? new Map()).set(name, args));
+  }
+  const document = new Document(sections, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value === "string" && !isPlainWord(node.value))
+        node.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
+  const text = document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).trimEnd();
+  return printableLines(text).replace(/^/gm, "  ");
+}
+
+export function asTypeScript(entries: Entry[]): string {
+  const modules = [...new Set(entries.map(({ type }) => type.split(":")[0]))].sort();
+  const statements = entries.map(({ name, type, args }) => {
+    const literal = renderJson(args).replace(/^( *)"([a-z]\w*)":/gim, "$1$2:");
+    return `new ${type.replace(":", ".")}(${JSON.stringify(name)}, ${literal});`;
+  });
+  const imports = `import { ${modules.join(", ")} } from "pulumi-accelerators";`;
+  return printableLines([imports, ...statements].join("\n\n"));
+}

@@ -1,0 +1,127 @@
+/** A real stack, through the Automation API. */
+import * as automation from "@pulumi/pulumi/automation/index.js";
+import { logicalNameOf } from "../../provider/lifecycle/stored-state";
+import { pulumiCommand } from "./pulumi-command";
+import { replay } from "./replay";
+import { whyNotRestorable } from "./restorable";
+import { type Loss, type Stack, StackLocked, type StoredResource, type Uncreated } from "./stack";
+
+const KEEP_MESSAGE = "pulumi-accelerators keep";
+const HISTORY_DEPTH = 100;
+
+const sourcesOf = ({ propertyDependencies }: StoredResource): string[] =>
+  Object.values(propertyDependencies ?? {}).flatMap((urns) => urns ?? []);
+
+class AutomatedStack implements Stack {
+  private latest: StoredResource[] = [];
+
+  constructor(private readonly stack: automation.Stack) {}
+
+  async config(): Promise<Record<string, string>> {
+    const entries = Object.entries(await this.stack.getAllConfig());
+    return Object.fromEntries(entries.map(([key, { value }]) => [key, value]));
+  }
+
+  async resources(): Promise<StoredResource[]> {
+    this.latest = (await this.stack.exportStack()).deployment?.resources ?? [];
+    return this.latest;
+  }
+
+  async uncreated(): Promise<Uncreated[]> {
+    return (await this.preview({}))
+      .filter(({ op }) => op === "create")
+      .map(({ urn, type, new: goal }) => ({ urn, type, inputs: goal?.inputs ?? {} }));
+  }
+
+  async lastUpFailed(): Promise<boolean> {
+    const history = await this.stack.history(HISTORY_DEPTH, 1, false);
+    const last = history.find(({ kind, message }) => kind === "update" && message !== KEEP_MESSAGE);
+    return last?.result === "failed";
+  }
+
+  async restore(losses: Loss[]): Promise<Map<string, string>> {
+    const errors = await this.sideEffects(losses);
+    const safe = losses.filter(({ urn }) => !errors.has(urn));
+    if (safe.length === 0) return errors;
+    const refusals = errors.size;
+    const interrupter = new AbortController();
+    try {
+      await this.stack.up({
+        ...this.replaying(safe),
+        message: KEEP_MESSAGE,
+        continueOnError: true,
+        // Or creates that wait in one zone could take every slot.
+        parallel: safe.length + 8,
+        signal: interrupter.signal,
+        onEvent({ diagnosticEvent, resOpFailedEvent }) {
+          // Told to continue, the engine waits for ever for the create that was to follow.
+          if (resOpFailedEvent?.metadata.op === "delete-replaced") interrupter.abort();
+          const { severity, urn = "", message = "" } = diagnosticEvent ?? {};
+          if (severity !== "error" || errors.has(urn)) return;
+          if (safe.some((loss) => loss.urn === urn)) errors.set(urn, message.trim());
+        },
+      });
+    } catch (error) {
+      if (error instanceof StackLocked || errors.size === refusals) throw error;
+    }
+    return errors;
+  }
+
+  /** The program starts once the lock is ours, so the state that it reads cannot be out of date. */
+  private replaying(losses: Loss[]): { program: automation.PulumiFn; target: string[] } {
+    return {
+      program: async () => {
+        const resources = await this.resources();
+        for (const stored of resources.filter(({ urn }) => losses.some((one) => one.urn === urn))) {
+          const reason = whyNotRestorable(stored, resources);
+          if (reason) throw new Error(`${logicalNameOf(stored.urn)} has changed: ${reason}`);
+        }
+        return replay(resources, losses);
+      },
+      target: losses.map(({ urn }) => urn),
+    };
+  }
+
+  /** The engine deletes what cannot outlive a replaced resource, and only the program can remake it. */
+  private async sideEffects(losses: Loss[]): Promise<Map<string, string>> {
+    const isLost = (urn: string): boolean => losses.some((loss) => loss.urn === urn);
+    const dependents = this.latest.filter((one) => !isLost(one.urn) && sourcesOf(one).some(isLost));
+    if (dependents.length === 0) return new Map();
+    const steps = await this.preview(this.replaying(losses));
+    const doomed = dependents.filter((dependent) =>
+      steps.some(({ op, urn }) => urn === dependent.urn && op.startsWith("delete")),
+    );
+    return new Map(
+      doomed.flatMap((dependent) =>
+        sourcesOf(dependent)
+          .filter(isLost)
+          .map((urn) => [
+            urn,
+            `replacing it would also delete ${logicalNameOf(dependent.urn)}, which uses its outputs. Run \`pulumi up --refresh\`.`,
+          ]),
+      ),
+    );
+  }
+
+  private async preview(
+    options: automation.PreviewOptions,
+  ): Promise<automation.StepEventMetadata[]> {
+    const steps: automation.StepEventMetadata[] = [];
+    await this.stack.preview({
+      ...options,
+      onEvent: ({ resourcePreEvent }) => resourcePreEvent && steps.push(resourcePreEvent.metadata),
+    });
+    return steps;
+  }
+}
+
+/** The named stack, or the selected one, of the project in the working directory. */
+export async function openStack(name?: string): Promise<Stack> {
+  const workspace = await automation.LocalWorkspace.create({
+    workDir: process.cwd(),
+    pulumiCommand: await pulumiCommand(),
+  });
+  const chosen = name ?? (await workspace.stack())?.name;
+  if (!chosen) throw new Error("no stack is selected. Give --stack, or run `pulumi stack select`.");
+  return new AutomatedStack(await automation.Stack.select(chosen, workspace));
+}

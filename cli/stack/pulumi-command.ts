@@ -1,0 +1,65 @@
+/** How the Automation API starts `pulumi` for us. Its own way has side effects that we cannot have. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { PulumiCommand } from "@pulumi/pulumi/automation/index.js";
+import { messageOf } from "../../provider/run/errors";
+import { StackLocked } from "./stack";
+
+interface Printed {
+  stdout: string;
+  stderr: string;
+}
+
+const LOCKED = /the stack is currently locked by|Another update is currently in progress/;
+
+/** Pulumi's own words for a failure, without the display around them. */
+function causeIn(stdout: string, stderr: string): string {
+  const errors = `${stderr}\n${stdout}`.match(/(?<=^\s*error: ).*/gm);
+  return errors ? [...new Set(errors)].join(" ") : stderr.trim();
+}
+
+async function run(
+  args: string[],
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+  _onOutput?: unknown,
+  _onError?: unknown,
+  signal?: AbortSignal,
+): Promise<Printed> {
+  // Every call names its stack, and selecting one would redirect the user's next `pulumi destroy`.
+  if (args[0] === "stack" && args[1] === "select") return { stdout: "", stderr: "" };
+  const updating = args[0] === "up";
+  // A project's `refresh: always` would drop a vanished resource before it is restored.
+  const flags = ["--non-interactive", "--color=never", ...(updating ? ["--refresh=false"] : [])];
+  // After `--`, which newer SDKs put before a positional argument, a flag would not be one.
+  const end = args.includes("--") ? args.indexOf("--") : args.length;
+  const child = spawn("pulumi", args.toSpliced(end, 0, ...flags), {
+    cwd,
+    env: { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true", ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+    // Out of our process group, a signal cannot kill it while it holds the lock.
+    detached: updating,
+    windowsHide: true,
+  });
+  // One interrupt lets running steps finish. A second would not.
+  signal?.addEventListener("abort", () => child.kill("SIGINT"));
+  const [stdout, stderr, [code]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]);
+  if (code === 0) return { stdout, stderr };
+  if (LOCKED.test(stderr)) throw new StackLocked("someone else is updating the stack.");
+  // Only these two print diagnostics on standard output. The others print secrets there.
+  const display = updating || args[0] === "preview" ? stdout : "";
+  throw new Error(`pulumi ${args[0]} failed: ${causeIn(display, stderr) || `exit code ${code}`}`);
+}
+
+export async function pulumiCommand(): Promise<PulumiCommand> {
+  const command = await PulumiCommand.get().catch((error: unknown) => {
+    if (!messageOf(error).includes("ENOENT")) throw error;
+    throw new Error("the pulumi command is not on PATH. Install Pulumi, or add its folder.");
+  });
+  return Object.assign(command, { run });
+}

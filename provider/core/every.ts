@@ -1,5 +1,0 @@
-/** As `Promise.all`, but a failure waits for the others, so that nothing races with what follows. */
-export async function everyOf<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}

@@ -1,0 +1,96 @@
+/**
+ * Making accelerator requests. They have no name, label or idempotency key, so a POST whose reply
+ * was lost can be neither repeated nor recognised. All that can be done is to say what may be left.
+ */
+import { Claims } from "../lifecycle/claims";
+import { CloudError, isClass } from "../run/errors";
+import { valuesOf } from "../schema/fields";
+import type { Step } from "../run/step";
+import { cyborgOf } from "../openstack/cyborg-client";
+import { ifReadable, requestsOf } from "./api";
+import type { Batch } from "./binding";
+import { type AcceleratorRequestInfo, fromWire } from "./records";
+
+const HOW_TO_DELETE = "`openstack accelerator arq delete UUID`";
+
+interface Ledger {
+  /** The POST that the next one waits for, so that no resource takes a sibling's for its own. */
+  turn: Promise<unknown>;
+  issued: string[];
+}
+
+export function issue(profile: string, step: Step): Promise<Batch> {
+  const ledger = step.run.once<Ledger>(`cyborg requests of ${profile.toLowerCase()}`, () => ({
+    turn: Promise.resolve(),
+    issued: [],
+  }));
+  const batch = ledger.turn.then(async () => {
+    const before = await requestsOf(step.run, profile);
+    await warnOfStrays(before, ledger, step);
+    const requests = await post(profile, step).catch(async (error: unknown) => {
+      throw await explainLoss(error, profile, before, step);
+    });
+    const uuids = requests.map(({ uuid }) => uuid);
+    ledger.issued.push(...uuids);
+    return { id: uuids.join(","), requests };
+  });
+  ledger.turn = batch.catch(() => undefined);
+  return batch;
+}
+
+async function post(profile: string, { run }: Step): Promise<AcceleratorRequestInfo[]> {
+  const body = { device_profile_name: profile };
+  const reply = await cyborgOf(run).request({
+    method: "POST",
+    path: "/accelerator_requests",
+    body,
+  });
+  const { arqs } = valuesOf(reply);
+  if (!Array.isArray(arqs)) throw new CloudError("transient", "Cyborg's reply lists no requests.");
+  if (arqs.length > 0) return arqs.map(fromWire<AcceleratorRequestInfo>);
+  throw new CloudError(
+    "invalid",
+    `the profile ${profile} yields no requests. Give it a "resources:" key with an amount of 1 or more.`,
+  );
+}
+
+/** A run that was killed after its POST left no error behind, so the next one speaks for it. */
+async function warnOfStrays(
+  existing: AcceleratorRequestInfo[],
+  { issued }: Ledger,
+  step: Step,
+): Promise<void> {
+  const unknown = existing.filter(({ uuid }) => !issued.includes(uuid));
+  if (unknown.length === 0) return;
+  const claims = Claims.of(step.run);
+  await claims.settled();
+  const held = claims.heldIds().flatMap((id) => id.split(","));
+  const strays = unknown.filter(({ uuid }) => !held.includes(uuid));
+  if (strays.length === 0) return;
+  step.warn(
+    `This profile has requests that the stack does not hold: ${strays.map(({ uuid }) => uuid).join(", ")}. If an interrupted run made them, delete them with ${HOW_TO_DELETE}.`,
+  );
+}
+
+/** Turns a failure that may hide a success into one that the lifecycle will not retry. */
+async function explainLoss(
+  error: unknown,
+  profile: string,
+  before: AcceleratorRequestInfo[],
+  { run }: Step,
+): Promise<unknown> {
+  // Cyborg makes the requests one by one, so even its own 500 may leave some behind.
+  if (!isClass(error, "transient", "failed")) return error;
+  const after = await ifReadable(requestsOf(run, profile));
+  const suspects = after
+    ?.map(({ uuid }) => uuid)
+    .filter((id) => !before.some((r) => r.uuid === id));
+  if (suspects?.length === 0 && error.status === 503) return error;
+  const left = suspects?.length
+    ? `These requests appeared meanwhile and may be ours: ${suspects.join(", ")}.`
+    : `${suspects ? "No new request has appeared so far" : "Cyborg could not be asked what it made"}; any unbound request of ${profile} from about ${new Date().toISOString()} may be ours.`;
+  return new CloudError(
+    "failed",
+    `${error.message} The call was not repeated, since that could make duplicates. ${left} Delete what nobody uses with ${HOW_TO_DELETE}, then run \`pulumi up\` again.`,
+  );
+}

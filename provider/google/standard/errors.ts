@@ -1,0 +1,104 @@
+/** Classifies Google's errors, by code and details before wording. */
+import { CloudError, type ErrorClass } from "../../run/errors";
+import { type Reply, retryAfterMs } from "../../run/http";
+
+/** `google.rpc.Status`, as operations and failed resources carry it. */
+export interface Status {
+  code?: number;
+  message?: string;
+  details?: { "@type"?: string; reason?: string }[];
+}
+
+const RPC_CODES: Record<number, string> = {
+  3: "INVALID_ARGUMENT",
+  4: "DEADLINE_EXCEEDED",
+  5: "NOT_FOUND",
+  6: "ALREADY_EXISTS",
+  7: "PERMISSION_DENIED",
+  8: "RESOURCE_EXHAUSTED",
+  9: "FAILED_PRECONDITION",
+  10: "ABORTED",
+  13: "INTERNAL",
+  14: "UNAVAILABLE",
+};
+
+const BY_CODE: Record<string, ErrorClass> = {
+  INVALID_ARGUMENT: "invalid",
+  FAILED_PRECONDITION: "invalid",
+  ALREADY_EXISTS: "exists",
+  PERMISSION_DENIED: "denied",
+  ABORTED: "busy",
+  INTERNAL: "transient",
+  UNAVAILABLE: "transient",
+};
+
+const BY_HTTP_STATUS: Record<number, ErrorClass> = {
+  401: "denied",
+  403: "denied",
+  404: "gone",
+  408: "transient",
+  409: "busy",
+  429: "rate-limit",
+};
+
+const ADVICE: Partial<Record<ErrorClass, string>> = {
+  "stock-out": "Try again later, list more zones, or wait in the queue with tpu.QueuedResource.",
+  quota: "Free some quota, ask Google for more, or use another zone.",
+  "rate-limit": "Lower accelerators:createsPerMinute or --parallel.",
+  denied: "Check the project, the location and the roles of the account in use.",
+};
+
+const REFUSED_CREDENTIALS =
+  "Google refused the credentials. An access token lasts an hour: put a new one in GOOGLE_OAUTH_ACCESS_TOKEN, or run `gcloud auth application-default login`.";
+
+/** RESOURCE_EXHAUSTED stands for three things, and only one of them is worth a retry. */
+function shortage(
+  code: string | undefined,
+  { message = "", details = [] }: Status,
+): ErrorClass | undefined {
+  const tooFast =
+    details.some(({ reason }) => reason === "RATE_LIMIT_EXCEEDED") || /per minute/i.test(message);
+  if (tooFast && (code === "RESOURCE_EXHAUSTED" || code === "PERMISSION_DENIED"))
+    return "rate-limit";
+  if (code !== "RESOURCE_EXHAUSTED" && code !== "FAILED_PRECONDITION") return undefined;
+  if (details.some((detail) => detail["@type"]?.endsWith(".QuotaFailure"))) return "quota";
+  if (/no more capacity|insufficient (reserved )?capacity/i.test(message)) return "stock-out";
+  return /ForTPUAPI|exceed quota limits/.test(message) ? "quota" : undefined;
+}
+
+function sentence(text: string): string {
+  const trimmed = text.trim();
+  return /[.!?]$/.test(trimmed) ? trimmed : `${trimmed}.`;
+}
+
+export function explainReply(reply: Reply): CloudError {
+  const { status } = reply;
+  const error = (reply.body as { error?: Status & { status?: string } } | undefined)?.error;
+  // A 404 that is not in Google's envelope comes from a proxy or a wrong endpoint, and proves nothing.
+  const byStatus = status === 404 && !error ? "invalid" : BY_HTTP_STATUS[status];
+  const errorClass =
+    shortage(error?.status, error ?? {}) ??
+    BY_CODE[error?.status ?? ""] ??
+    byStatus ??
+    (status >= 500 ? "transient" : "invalid");
+  const said = sentence(`${error?.message ?? "the reply gave no reason"} (HTTP ${status})`);
+  const advice = status === 401 ? REFUSED_CREDENTIALS : ADVICE[errorClass];
+  const message = [said, advice].filter(Boolean).join(" ");
+  return new CloudError(errorClass, message, { status, retryAfterMs: retryAfterMs(reply) });
+}
+
+/** The failure of an operation or a queued request. Only a create can be short of room. */
+export function explainStatus(status: Status, creating: boolean): CloudError {
+  const code = RPC_CODES[status.code ?? 0];
+  const message = status.message ?? "no reason was given";
+  const short = shortage(code, status);
+  const noRoom =
+    code === "RESOURCE_EXHAUSTED" ||
+    code === "INTERNAL" ||
+    /Reservation not found|while in state PREEMPTED/.test(message);
+  const busy = code === "FAILED_PRECONDITION" && /not supported when state is/.test(message);
+  const general = busy ? "busy" : (BY_CODE[code ?? ""] ?? "failed");
+  const errorClass = creating ? (short ?? (noRoom ? "stock-out" : general)) : general;
+  const said = sentence(`${message} (${code ?? `code ${status.code}`})`);
+  return new CloudError(errorClass, [said, ADVICE[errorClass]].filter(Boolean).join(" "));
+}

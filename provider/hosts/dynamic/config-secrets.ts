@@ -1,0 +1,53 @@
+/** Keeps the secrets inside structured config secret. The engine says only that a key holds one somewhere. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { childPath, isValues, type Values, valuesOf } from "../../schema/fields";
+
+/** Arguments that show in ids, URLs and preview's advice anyway, so are never treated as secret. */
+const PUBLIC =
+  /^(node\.)?(name|project|zones?|region|size|sliceCount|nodeId(Prefix)?|acceleratorType|acceleratorConfig|(runtime|tensorflow)Version|desiredState|waitUntil)$/;
+
+/** A config key's resources, with all text made secret that the stack's file does not show in the clear. */
+export function withSecrets(
+  key: string,
+  resources: Record<string, Values>,
+): Record<string, Values> {
+  if (!(pulumi.runtime as unknown as { isConfigSecret(key: string): boolean }).isConfigSecret(key))
+    return resources;
+  const written = valuesOf(stackFileConfig()[key]);
+  return Object.fromEntries(
+    Object.entries(resources).map(([name, args]) => [
+      name,
+      concealed(args, written[name], "") as Values,
+    ]),
+  );
+}
+
+function concealed(value: unknown, written: unknown, path: string): unknown {
+  if (PUBLIC.test(path)) return value;
+  if (Array.isArray(value))
+    return value.map((item, index) =>
+      concealed(item, (written as unknown[] | undefined)?.[index], `${path}[]`),
+    );
+  if (!isValues(value))
+    return typeof value === "string" && value !== written ? pulumi.secret(value) : value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [
+      key,
+      concealed(inner, valuesOf(written)[key], childPath(path, key)),
+    ]),
+  );
+}
+
+/** Empty where the config comes from elsewhere, which errs on the side of secrecy. */
+function stackFileConfig(): Values {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- stacks without secrets skip it
+  const { parse } = require("yaml") as typeof import("yaml");
+  try {
+    const file = join(pulumi.getRootDirectory(), `Pulumi.${pulumi.getStack()}.yaml`);
+    return valuesOf(valuesOf(parse(readFileSync(file, "utf8"), { merge: true })).config);
+  } catch {
+    return {};
+  }
+}

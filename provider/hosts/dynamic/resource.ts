@@ -1,0 +1,142 @@
+/** The program's side of a resource: it registers the arguments and tells the provider the options. */
+import * as pulumi from "@pulumi/pulumi";
+import type { Values } from "../../schema/fields";
+import type { Kind } from "../../lifecycle/kind";
+import { type Action, META, type HostContext, STATE_FORMAT } from "../../lifecycle/stored-state";
+import { knownValue, secretPaths } from "./secret-paths";
+import { type Provider, providerFor } from "./provider";
+import { durationMs } from "../../schema/scalars";
+
+export type Outputs<State> = { readonly [K in keyof State]-?: pulumi.Output<Pick<State, K>[K]> };
+
+export type ResourceClass<Args, State> = new (
+  name: string,
+  args: Args,
+  opts?: pulumi.CustomResourceOptions,
+) => pulumi.dynamic.Resource & Outputs<State>;
+
+/**
+ * All the code that state holds. It loads the installed package, so fixes reach existing resources.
+ * Writing it out, where the SDK would serialise a closure, keeps it small and the same everywhere.
+ */
+export function stub(type: string): string {
+  return `exports.handler=()=>require("module").createRequire(process.cwd()+"/")("pulumi-accelerators/runtime").load(${JSON.stringify(type)})`;
+}
+
+class ManagedResource extends pulumi.CustomResource {
+  constructor(
+    kind: Kind,
+    name: string,
+    args: Values,
+    opts: pulumi.CustomResourceOptions,
+    guard?: Kind,
+  ) {
+    const type = `pulumi-nodejs:dynamic/${kind.type}`;
+    refuseUnsupported(name, opts);
+    const provider = providerFor(opts);
+    const context: { [K in keyof HostContext]: pulumi.Input<HostContext[K]> } = {
+      format: STATE_FORMAT,
+      // As an output it would depend on the parent, and so on all the parent's children: a deadlock.
+      urn: knownValue(pulumi.createUrn(name, type, opts.parent)) as Promise<string>,
+      organization: organization(),
+      stack: provider.id,
+      timeouts: timeoutsOf(name, opts.customTimeouts),
+      retain: opts.retainOnDelete || undefined,
+      secrets: secretPaths(args).then((paths) => (paths.length > 0 ? paths : undefined)),
+    };
+    const names = [...Object.keys(kind.fields.traits.children ?? {}), ...kind.outputs];
+    const properties = {
+      ...Object.fromEntries(names.map((output) => [output, undefined])),
+      ...args,
+      [META]: context,
+      __provider: stub(kind.type),
+    };
+    const { dependsOn } = pulumi.mergeOptions(opts, {
+      dependsOn: guard && guardedBy(guard, provider, args),
+    });
+    // The SDK formats three stack traces for each output, in case its promise leaks. In a large
+    // stack that is most of the program's time, and they are shown only when asked for.
+    const { stackTraceLimit } = Error;
+    if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) Error.stackTraceLimit = 0;
+    try {
+      super(type, name, properties, { ...opts, dependsOn, provider, deleteBeforeReplace: true });
+    } finally {
+      Error.stackTraceLimit = stackTraceLimit;
+    }
+  }
+}
+
+// It is a dynamic resource in all but the SDK's constructor, which insists on serialising a closure.
+Object.setPrototypeOf(ManagedResource.prototype, pulumi.dynamic.Resource.prototype);
+
+/** The base class for one kind. Its resources depend on a `guard`, which is thus deleted after them. */
+export function resourceClass<Args, State>(kind: Kind, guard?: Kind): ResourceClass<Args, State> {
+  class Resource extends ManagedResource {
+    constructor(name: string, args: Values = {}, opts: pulumi.CustomResourceOptions = {}) {
+      super(kind, name, args, opts, guard);
+    }
+  }
+  return Resource as unknown as ResourceClass<Args, State>;
+}
+
+const guards = new WeakMap<Provider, Map<string, pulumi.CustomResource>>();
+
+/** One guard for each provider and place. A place is the guard's fields, as the resource gives them. */
+async function guardedBy(kind: Kind, provider: Provider, args: Values): Promise<pulumi.Resource[]> {
+  const given = Object.keys(kind.fields.traits.children ?? {}).filter(
+    (key) => args[key] !== undefined,
+  );
+  const values = await Promise.all(given.map((key) => knownValue(args[key])));
+  if (values.includes(undefined)) return [];
+  const name = [
+    `${kind.type.split(":")[0]}-guard`,
+    ...values.map((value) => String(value).trim()),
+  ].join("-");
+  const known = guards.get(provider) ?? new Map<string, pulumi.CustomResource>();
+  guards.set(provider, known);
+  const place = Object.fromEntries(given.map((key, index) => [key, values[index]]));
+  const guard =
+    known.get(name) ??
+    new ManagedResource(kind, `${provider.logicalName}-${name}`, place, {
+      parent: provider,
+      provider,
+    });
+  known.set(name, guard);
+  // Under `--target` a new guard is skipped, and the engine refuses a dependency on what it skipped.
+  return (await knownValue(guard.id)) ? [guard] : [];
+}
+
+/** Self-managed backends report this placeholder, and their older layout refuses it in a name. */
+function organization(): string | undefined {
+  const name = pulumi.getOrganization();
+  return name === "organization" ? undefined : name;
+}
+
+function refuseUnsupported(name: string, opts: pulumi.CustomResourceOptions): void {
+  if (opts.deleteBeforeReplace === false) {
+    throw new pulumi.RunError(
+      `${name}: deleteBeforeReplace cannot be false. A replacement takes over the name and the quota, so it always deletes first. Remove the option.`,
+    );
+  }
+  if (opts.import !== undefined || opts.id !== undefined) {
+    throw new pulumi.RunError(
+      `${name}: Pulumi cannot import a dynamic resource. Give its name and adopt: true in place of the option.`,
+    );
+  }
+}
+
+function timeoutsOf(name: string, custom: pulumi.CustomTimeouts = {}): HostContext["timeouts"] {
+  const given = (["create", "update", "delete"] satisfies Action[]).filter(
+    (action) => custom[action],
+  );
+  const entries = given.map((action) => {
+    const ms = durationMs(String(custom[action]));
+    if (ms === undefined) {
+      throw new pulumi.RunError(
+        `${name}: customTimeouts.${action} must be a duration such as 90s, 20m or 6h.`,
+      );
+    }
+    return [action, ms];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}

@@ -1,0 +1,146 @@
+import type { Agent } from "node:http";
+import { CloudError, messageOf } from "./errors";
+import { limits } from "../schema/limits";
+import { retry } from "./retry";
+import type { Run } from "./run";
+
+export interface Request {
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  url: string;
+  query?: Record<string, string | undefined>;
+  headers?: Record<string, string>;
+  body?: unknown;
+  /** Carries a private CA or a client certificate. */
+  agent?: Agent;
+}
+
+export interface Reply<T = unknown> {
+  status: number;
+  headers: Headers;
+  /** Parsed JSON. An error reply that is not JSON is given as text. */
+  body: T;
+}
+
+/** What differs between services: how to prove who we are, and how to read a refusal. */
+export interface Service {
+  /** The headers that carry credentials. */
+  authorize(): Promise<Record<string, string>>;
+  /** Called on a 401 with the refused headers. True if `authorize` now has something else to offer. */
+  renew(refused: Record<string, string>): Promise<boolean>;
+  explain(reply: Reply, request: Request): CloudError;
+}
+
+export function isLoopback(url: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
+}
+
+/** One path segment from users' text. Dots alone would climb the path however they are escaped. */
+export function segment(text: string): string {
+  if (/^\.{0,2}$/.test(text))
+    throw new CloudError("invalid", `"${text}" cannot be used as a name.`);
+  return encodeURIComponent(text);
+}
+
+export function retryAfterMs(reply: Reply): number | undefined {
+  const value = reply.headers.get("retry-after");
+  if (!value) return undefined;
+  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return ms >= 0 ? ms : undefined;
+}
+
+/** One attempt, with a deadline and a size limit. It follows no redirect, so credentials stay put. */
+export async function send(run: Run, request: Request): Promise<Reply> {
+  const url = new URL(request.url);
+  const what = `${request.method} ${url.origin}${url.pathname}`;
+  for (const [key, value] of Object.entries(request.query ?? {})) {
+    if (value !== undefined) url.searchParams.set(key, value);
+  }
+  const { status, headers, data } = await exchange(run, url, request).catch((error: unknown) => {
+    run.signal.throwIfAborted();
+    throw unanswered(what, error, run);
+  });
+  if (status >= 300 && status < 400) {
+    throw new CloudError(
+      "invalid",
+      `${what} answered with a redirect (${status}), which is not followed. Configure the endpoint that serves the API itself.`,
+      { status },
+    );
+  }
+  try {
+    return { status, headers, body: data ? JSON.parse(data) : undefined };
+  } catch {
+    if (status >= 400) return { status, headers, body: data };
+    throw new CloudError("transient", `${what} answered with something that is not JSON.`);
+  }
+}
+
+/**
+ * An authorised request whose refusal is thrown as a classified error. Reads are retried. A write is
+ * sent once, since its lost reply may hide a success: the lifecycle looks before it tries again.
+ */
+export function call<T>(run: Run, service: Service, request: Request): Promise<Reply<T>> {
+  const attempt = async (): Promise<Reply<T>> => {
+    for (let renewals = 0; ; renewals++) {
+      const credentials = await service.authorize();
+      const headers = { ...request.headers, ...credentials };
+      const reply = await send(run, { ...request, headers });
+      if (reply.status < 300) return reply as Reply<T>;
+      const renewed = reply.status === 401 && renewals < 3 && (await service.renew(credentials));
+      if (!renewed) throw service.explain(reply, request);
+    }
+  };
+  return request.method === "GET" ? retry(run, attempt) : attempt();
+}
+
+async function exchange(
+  run: Run,
+  url: URL,
+  { method, headers, body, agent }: Request,
+): Promise<{ status: number; headers: Headers; data: string }> {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- programs that call nothing skip it
+  const { request } = require("gaxios") as typeof import("gaxios");
+  run.signal.throwIfAborted();
+  const stopper = new AbortController();
+  const stop = (): void => stopper.abort();
+  const timer = setTimeout(stop, run.pace.request);
+  run.signal.addEventListener("abort", stop);
+  try {
+    return await request<string>({
+      url,
+      method,
+      agent,
+      headers: {
+        accept: "application/json",
+        ...(body === undefined ? {} : { "content-type": "application/json" }),
+        ...headers,
+      },
+      body: body === undefined ? undefined : JSON.stringify(body),
+      responseType: "text",
+      redirect: "manual",
+      signal: stopper.signal,
+      maxContentLength: limits.replyBytes,
+      noProxy: isLoopback(url) ? [url.hostname] : [],
+      validateStatus: () => true,
+    });
+  } finally {
+    clearTimeout(timer);
+    run.signal.removeEventListener("abort", stop);
+  }
+}
+
+/** Only the cause's text is kept: the library's own error holds the request and its credentials. */
+function unanswered(what: string, error: unknown, run: Run): CloudError {
+  const cause = messageOf(error).replace(/^request to \S+ failed, reason: /, "");
+  if (/over limit|maxContentLength|max-size/i.test(cause)) {
+    const megabytes = limits.replyBytes / 2 ** 20;
+    return new CloudError(
+      "invalid",
+      `${what} answered with more than the limit of ${megabytes} MB.`,
+    );
+  }
+  if (/certificate/i.test(cause)) {
+    return new CloudError("denied", `${what} failed: ${cause}. Check the endpoint and its CA.`);
+  }
+  const reason = /abort/i.test(cause) ? `no answer within ${run.pace.request / 1000} s` : cause;
+  return new CloudError("transient", `${what} failed: ${reason}.`);
+}

@@ -1,0 +1,92 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import type { HostContext } from "../lifecycle/stored-state";
+import { Redactor } from "./redact";
+import type { Settings } from "./settings";
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+
+/** Every interval that the provider waits, in milliseconds. */
+export interface Pace {
+  /** The shortest time between two polls. */
+  poll: number;
+  /** The first pause before a retry. */
+  retry: number;
+  /** The deadline of one request. */
+  request: number;
+  /** How far a service's list may lag behind a create. */
+  listLag: number;
+  /** The window that `createsPerMinute` counts in. */
+  minute: number;
+}
+
+const REAL_PACE: Pace = {
+  poll: SECOND,
+  retry: SECOND / 2,
+  request: MINUTE,
+  listLag: 30 * SECOND,
+  minute: MINUTE,
+};
+
+/** Shows a message on a resource's row. A `progress` message is replaced by the next one. */
+export type Log = (level: "progress" | "info" | "warning", message: string, urn: string) => void;
+
+/** A resource in the stack's state, and the object that it holds. */
+export interface Holding {
+  urn: string;
+  id: string;
+}
+
+/** Reads the whole of a stack's state. Undefined means that it cannot be known. */
+export type ReadHoldings = (context: HostContext) => Promise<Holding[] | undefined>;
+
+export interface RunOptions {
+  env?: NodeJS.ProcessEnv;
+  pace?: Partial<Pace>;
+  log?: Log;
+  holdings?: ReadHoldings;
+}
+
+/** What one provider shares among all its resources for one run: settings, sign-ins and watchers. */
+export class Run {
+  readonly env: NodeJS.ProcessEnv;
+  readonly pace: Pace;
+  readonly log: Log;
+  readonly holdings: ReadHoldings;
+  /** Transports add each credential that they use. */
+  readonly secrets = new Redactor();
+  private readonly stopper = new AbortController();
+  private readonly shared = new Map<string, unknown>();
+
+  constructor(
+    readonly settings: Settings,
+    options: RunOptions = {},
+  ) {
+    this.env = options.env ?? process.env;
+    this.pace = { ...REAL_PACE, ...options.pace };
+    this.log = options.log ?? ((): void => undefined);
+    this.holdings = options.holdings ?? (async (): Promise<undefined> => undefined);
+    setMaxListeners(0, this.signal);
+  }
+
+  get signal(): AbortSignal {
+    return this.stopper.signal;
+  }
+
+  /** Ends every request and wait of this run. */
+  stop(): void {
+    this.stopper.abort();
+  }
+
+  /** The run's one value for `key`, made on first use. */
+  once<T>(key: string, make: () => T): T {
+    if (!this.shared.has(key)) this.shared.set(key, make());
+    return this.shared.get(key) as T;
+  }
+
+  sleep(ms: number): Promise<void> {
+    return delay(Math.max(0, ms), undefined, { signal: this.signal });
+  }
+}

@@ -1,0 +1,76 @@
+import * as z from "zod";
+import { CloudError } from "./errors";
+import { type ArgsOf, object, type SpecOf, value, type Values } from "../schema/fields";
+import { describeProblems, parse } from "../schema/parse";
+import { integer, text } from "../schema/scalars";
+
+/** The provider input that carries the settings, as one secret JSON string. */
+export const SETTINGS_KEY = "accelerators:settings";
+
+const endpoint = text(
+  z
+    .url({
+      protocol: /^https?$/,
+      error: "must be a base URL, such as https://tpu.googleapis.com.",
+      abort: true,
+    })
+    .refine((url) => !/[?#@]/.test(url), "must not hold a user, a query or a fragment.")
+    .transform((url) => url.replace(/\/+$/, ""))
+    .refine((url) => !/\/v\d\w*$/.test(url), "must not end in an API version. Remove that part."),
+);
+
+const cloud = value<string | Values>(
+  z.union(
+    [z.string().trim().min(1), z.number().transform(String), z.record(z.string(), z.unknown())],
+    {
+      error: "must be a cloud's name from clouds.yaml, or an entry in that file's shape.",
+    },
+  ),
+);
+
+export const settingsFields = object({
+  /** The Google Cloud project of resources that name none. */
+  project: text(),
+  /** The zone of TPUs that name none. */
+  zone: text(),
+  /** The region of custom jobs that name none. */
+  region: text(),
+  /** An OAuth access token for Google. It wins over `credentials` and is never refreshed. */
+  accessToken: text(),
+  /** A Google key file: its path, or its JSON. */
+  credentials: value<string>(
+    z.union(
+      [
+        z.string().trim(),
+        z.record(z.string(), z.unknown()).transform((key) => JSON.stringify(key)),
+      ],
+      {
+        error: "must be the path of a key file, or its JSON.",
+      },
+    ),
+  ),
+  /** The email address of a service account to act as. */
+  impersonateServiceAccount: text(),
+  /** The project that Google charges the requests' quota to. */
+  billingProject: text(),
+  /** The Cloud TPU API's base URL, without a version. */
+  tpuEndpoint: endpoint,
+  /** The Vertex AI API's base URL, without a version. Google's regional one by default. */
+  vertexEndpoint: endpoint,
+  /** The most creates sent to Google in any minute, across all resources. 60 by default. */
+  createsPerMinute: integer(1),
+  /** A cloud's name from `clouds.yaml`, or an entry in that file's own shape. */
+  openstack: cloud,
+  /** Likewise: the service user that current Cyborg releases require for binding. */
+  openstackService: cloud,
+});
+
+export type Settings = SpecOf<typeof settingsFields>;
+export type ProviderArgs = ArgsOf<typeof settingsFields>;
+
+export function parseSettings(input: Values): Settings {
+  const { values, problems } = parse(settingsFields, input);
+  if (problems.length === 0) return values;
+  const named = problems.map((problem) => ({ ...problem, field: `accelerators:${problem.field}` }));
+  throw new CloudError("invalid", describeProblems(named));
+}

@@ -1,0 +1,147 @@
+import { CloudError, isClass, messageOf } from "./errors";
+import type { Values } from "../schema/fields";
+import { type Action, type StepContext, logicalNameOf, type Path, valueAt } from "../lifecycle/stored-state";
+import { retry } from "./retry";
+import { HOUR, MINUTE, type Run, SECOND } from "./run";
+
+/** What one look at an object shows: the wait is over, or what it is still waiting for. */
+export type WaitResult<T> = { done: T } | { waiting: string };
+
+export interface StepOptions {
+  action: Action | "check" | "read";
+  context: StepContext;
+  timeoutMs: number;
+  declared: Values;
+  recorded?: Values;
+}
+
+export function formatElapsed(ms: number): string {
+  const [hours, minutes] = [Math.floor(ms / HOUR), Math.floor((ms % HOUR) / MINUTE)];
+  const seconds = Math.floor((ms % MINUTE) / SECOND);
+  if (hours > 0) return `${hours}h${minutes}m`;
+  return minutes > 0 ? `${minutes}m${seconds}s` : `${seconds}s`;
+}
+
+/** One step on one resource: its deadline, its row in the display, and what it has learnt so far. */
+export class Step {
+  readonly action: StepOptions["action"];
+  readonly context: StepContext;
+  /** The arguments that the step works to. A read or a delete has only the recorded ones. */
+  declared: Values;
+  /** The outputs that state holds; in `check`, the old inputs. Empty for a new resource. */
+  readonly recorded: Values;
+  readonly deadline: number;
+  /** When a request of this step last got no clear answer: a write may have landed unseen. */
+  uncertainSince?: number;
+  /** The object that this step has made or is working on. */
+  subject?: { id?: string; live?: unknown };
+  private readonly started = Date.now();
+  private shown = { status: "", at: this.started };
+
+  constructor(
+    readonly run: Run,
+    options: StepOptions,
+  ) {
+    this.action = options.action;
+    this.context = options.context;
+    this.declared = options.declared;
+    this.recorded = options.recorded ?? {};
+    this.hideSecrets(this.declared, this.context.secrets);
+    this.deadline = this.started + options.timeoutMs;
+  }
+
+  get logicalName(): string {
+    return logicalNameOf(this.context.urn);
+  }
+
+  /** Call as soon as the service accepts a create: from then on a failure leaves it in state. */
+  accepted(id: string): void {
+    this.subject = { id };
+  }
+
+  /** Call with each reading of the object, so that a failure records it as it last was. */
+  saw<Live>(live: Live): Live {
+    this.subject = { ...this.subject, live };
+    return live;
+  }
+
+  /** Keeps the secret arguments in `values` out of every message from now on. */
+  hideSecrets(values: Values, paths: Path[] = []): void {
+    for (const path of paths) this.run.secrets.add(valueAt(values, path));
+  }
+
+  warn(message: string): void {
+    this.run.once(`${this.context.urn} ${message}`, () => this.say("warning", message));
+  }
+
+  inform(message: string): void {
+    this.say("info", message);
+  }
+
+  /** Shows `status` and the time spent. Short waits stay silent, and long ones repeat ever less. */
+  progress(status: string): void {
+    const now = Date.now();
+    const { poll } = this.run.pace;
+    const elapsed = now - this.started;
+    const gap =
+      status === this.shown.status ? Math.min(15 * poll + elapsed / 10, 60 * poll) : 3 * poll;
+    if (now - this.shown.at < gap) return;
+    this.shown = { status, at: now };
+    this.say("progress", `${status} (${formatElapsed(elapsed)})`);
+  }
+
+  /**
+   * Looks until the verdict is `done` or the deadline passes; an outage does not end the wait.
+   * `pause` comes before each look and is given the interval that suits the wait's age. Without it
+   * the first look is at once and the others follow at that interval.
+   */
+  async waitFor<T, Fresh = undefined>(
+    look: (fresh: Fresh) => Promise<WaitResult<T>> | WaitResult<T>,
+    pause?: (intervalMs: number) => Promise<Fresh>,
+  ): Promise<T> {
+    const since = Date.now();
+    const { poll } = this.run.pace;
+    for (let looks = 0, holdOff = 0; ; looks++) {
+      const interval = Math.min(Math.max((Date.now() - since) / 60, poll), 10 * poll);
+      const rest = Math.max(holdOff, looks > 0 && !pause ? interval : 0);
+      if (rest > 0) await this.run.sleep(Math.min(rest, this.deadline - Date.now()));
+      let status: string;
+      try {
+        const verdict = await look((await pause?.(interval)) as Fresh);
+        if ("done" in verdict) return verdict.done;
+        [status, holdOff] = [verdict.waiting, 0];
+      } catch (error) {
+        if (!isClass(error, "transient", "rate-limit")) throw error;
+        [status, holdOff] = [`out of reach: ${error.message}`, error.retryAfterMs ?? 0];
+      }
+      this.checkDeadline(status);
+      this.progress(status);
+    }
+  }
+
+  checkDeadline(status: string): void {
+    if (Date.now() < this.deadline) return;
+    const again =
+      this.action === "delete" ? "Run it again" : "Nothing was deleted. Run `pulumi up` again";
+    throw new CloudError(
+      "timeout",
+      `timed out after ${formatElapsed(Date.now() - this.started)}, still ${status}. ${again} to go on waiting, or raise customTimeouts.${this.action}.`,
+    );
+  }
+
+  /** Repeats `work`, which must look before it writes, for as long as that can help. */
+  withRetries<T>(work: () => Promise<T>): Promise<T> {
+    return retry(this.run, work, {
+      on: ["transient", "rate-limit", "busy"],
+      deadline: this.deadline,
+      onRetry: (error) => {
+        if (isClass(error, "transient")) this.uncertainSince = Date.now();
+        this.progress(`retrying: ${messageOf(error)}`);
+      },
+    });
+  }
+
+  private say(level: "progress" | "info" | "warning", message: string): void {
+    this.run.log(level, this.run.secrets.hide(message), this.context.urn);
+  }
+}

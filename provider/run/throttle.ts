@@ -1,0 +1,45 @@
+import { isClass } from "./errors";
+import type { Step } from "./step";
+
+const DEFAULT_CREATES_PER_MINUTE = 60;
+
+interface Throttle {
+  /** When each create of the last minute was sent. */
+  sent: number[];
+  /** Set when the service says that we are too fast, so that every create backs off. */
+  pausedUntil: number;
+  queue: Promise<unknown>;
+}
+
+/** Sends a create in its turn, within the `createsPerMinute` that all of a provider's creates share. */
+export async function throttled<T>(step: Step, create: () => Promise<T>): Promise<T> {
+  const { run } = step;
+  const { minute, poll } = run.pace;
+  const limit = run.settings.createsPerMinute ?? DEFAULT_CREATES_PER_MINUTE;
+  const throttle = run.once<Throttle>("throttle", () => ({
+    sent: [],
+    pausedUntil: 0,
+    queue: Promise.resolve(),
+  }));
+  const delay = (): number =>
+    Math.max((throttle.sent.at(-limit) ?? -Infinity) + minute, throttle.pausedUntil) - Date.now();
+
+  const turn = throttle.queue.then(async () => {
+    while (delay() > 0) {
+      step.checkDeadline("held back by createsPerMinute");
+      step.progress("held back by createsPerMinute");
+      await run.sleep(Math.min(delay(), poll));
+    }
+    if (throttle.sent.push(Date.now()) > limit) throttle.sent.shift();
+  });
+  throttle.queue = turn.catch(() => undefined);
+  await turn;
+  try {
+    return await create();
+  } catch (error) {
+    if (isClass(error, "rate-limit")) {
+      throttle.pausedUntil = Date.now() + (error.retryAfterMs ?? minute / 30);
+    }
+    throw error;
+  }
+}

@@ -1,0 +1,139 @@
+import { isClass } from "../run/errors";
+import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
+import { defineKind } from "../lifecycle/kind";
+import { resourceClass } from "../hosts/dynamic/resource";
+import { flag, version } from "../schema/scalars";
+import { labelsField } from "../google/labels";
+import { catalogueProblems } from "./catalogue";
+import { tpuGuard } from "./guard";
+import { locationFields, locationProblems } from "./location";
+import {
+  acceleratorTypeField,
+  cidrBlockField,
+  descriptionField,
+  networkField,
+  tierFields,
+  tierProblems,
+} from "./node/fields";
+import {
+  changeNode,
+  desiredStateField,
+  isDeadNode,
+  type LiveNode,
+  NODE_STATUS,
+  nodeLifecycle,
+  type NodeStatus,
+  nodeStore,
+  observeNode,
+  powerProblems,
+  setPower,
+} from "./node/lifecycle";
+
+const serviceFields = {
+  /** The generation and size, such as `v3-8`. */
+  acceleratorType: acceleratorTypeField.required(),
+  /** Changing it reimages the node in place. In YAML, put it in quotes. */
+  tensorflowVersion: version().required().updatable(),
+  /** Free text, up to 512 characters. */
+  description: descriptionField,
+  /** API v1 cannot change labels in place. */
+  labels: labelsField(63),
+  /** The VPC network to peer with. `default` if left out. */
+  network: networkField,
+  /** The /29 range that the node takes its address from. The service chooses if left out. */
+  cidrBlock: cidrBlockField,
+  /** Peers through Service Networking, as Shared VPC needs. It excludes `cidrBlock`. */
+  useServiceNetworking: flag(),
+  /** The tier: on demand, unless one of these is true. */
+  schedulingConfig: object(tierFields).alwaysCompared(),
+};
+
+const fields = object({
+  ...locationFields,
+  /** Starts or stops a single-host node. If never given, the node is left as it is. */
+  desiredState: desiredStateField,
+  /** Lets a live node be replaced. Google may well refuse to create its successor. */
+  allowReplace: flag().inert(),
+  ...serviceFields,
+});
+
+type NodeSpec = SpecOf<typeof fields>;
+export type NodeArgs = ArgsOf<typeof fields>;
+
+export interface LegacyNodeStatus extends NodeStatus {
+  /** The account that TensorFlow runs as on the node. Give it access to your data. */
+  serviceAccount: string;
+  /** The first worker's address, where the service still reports it. Prefer `hosts`. */
+  ipAddress?: string;
+  /** The first worker's port, where the service still reports it. Prefer `hosts`. */
+  port?: string;
+}
+
+export type NodeState = NodeSpec &
+  Required<Pick<NodeSpec, "name" | "project" | "zone">> &
+  LegacyNodeStatus;
+
+const WRITABLE = Object.keys(serviceFields);
+const READ_ONLY = ["serviceAccount", "ipAddress", "port"];
+const CLOSED = "Google has closed the TPU Node architecture (API v1) to most projects";
+
+const shared = nodeLifecycle<NodeSpec>("v1", WRITABLE);
+
+export function observeLegacyNode(node: LiveNode): Values {
+  return observeNode(node, [...WRITABLE, ...READ_ONLY]);
+}
+
+export const nodeKind = defineKind<NodeSpec, LiveNode>({
+  type: "tpu:Node",
+  noun: "TPU node",
+  fields,
+  outputs: [...NODE_STATUS, ...READ_ONLY],
+  ...shared,
+  validate: async (draft, step) => [
+    ...locationProblems(draft),
+    ...tierProblems(draft.schedulingConfig),
+    ...powerProblems(draft),
+    ...(draft.useServiceNetworking && draft.cidrBlock
+      ? [
+          {
+            field: "cidrBlock",
+            reason: "cannot be combined with useServiceNetworking. Keep one of them.",
+          },
+        ]
+      : []),
+    ...(await catalogueProblems(draft, "v1", step)),
+  ],
+  observe: observeLegacyNode,
+  replacementProblem: (node, { allowReplace }) =>
+    allowReplace || isDeadNode(node.state)
+      ? undefined
+      : {
+          field: "allowReplace",
+          reason: `must be true to replace the live node ${node.name}. ${CLOSED}, so once it is deleted there may be no new one. Undo the change, move to tpu.Vm, or set allowReplace: true.`,
+        },
+  create: (spec, step) =>
+    shared.create(spec, step).catch((error: unknown) => {
+      throw isClass(error, "invalid", "denied", "gone")
+        ? error.adding(`${CLOSED}; tpu.Vm takes its place.`)
+        : error;
+    }),
+  async update(node, { tensorflowVersion, desiredState }, changes, step) {
+    const store = nodeStore(step.run, "v1");
+    const changed = (field: string): boolean => changes.some(({ path }) => path === field);
+    const leftStopped = !changed("desiredState") && node.state === "STOPPED";
+    let current = node;
+    if (changed("tensorflowVersion")) {
+      // Only a running node is known to take a new image.
+      current = step.saw(await setPower(store, current, "RUNNING", step));
+      const operation = await store.api.send("POST", node.name, {
+        verb: "reimage",
+        body: { tensorflowVersion },
+      });
+      current = step.saw(await changeNode(store, current, operation, step));
+    }
+    return setPower(store, current, leftStopped ? "STOPPED" : (desiredState ?? "RUNNING"), step);
+  },
+});
+
+/** A Cloud TPU node (API v1). Google has closed this API to most projects: for new work, use `Vm`. */
+export class Node extends resourceClass<NodeArgs, NodeState>(nodeKind, tpuGuard) {}

@@ -1,0 +1,180 @@
+/** A node's writable fields, shared by `tpu.Vm` and the `node` of a queued resource. */
+import { isDeepStrictEqual } from "node:util";
+import { type Draft, list, map, object, type ObjectSpec } from "../../schema/fields";
+import { limits } from "../../schema/limits";
+import type { Problem } from "../../schema/parse";
+import {
+  constant,
+  flag,
+  integer,
+  matching,
+  oneOf,
+  text,
+  textSchema,
+  verbatim,
+  version,
+} from "../../schema/scalars";
+import { labelsField } from "../../google/labels";
+import { sameReference } from "../../google/standard/names";
+
+const SCOPE_ROOT = "https://www.googleapis.com/auth/";
+
+const sameSet = (a: string[] = [], b: string[] = []): boolean =>
+  isDeepStrictEqual(new Set(a), new Set(b));
+
+/** The service adds the Pub/Sub scope to any list. */
+const withPubsub = (scopes: string[] = []): string[] => [...scopes, `${SCOPE_ROOT}pubsub`];
+
+export const acceleratorTypeField = text(textSchema.toLowerCase().min(1, "must not be empty."));
+export const descriptionField = verbatim(
+  textSchema.max(512, "is longer than Google's 512 characters. Shorten it."),
+);
+export const networkField = text().absentMeans("default").sameIf(sameReference);
+export const cidrBlockField = matching(
+  /^\d{1,3}(\.\d{1,3}){3}(\/\d{1,2})?$/,
+  "a range such as 10.240.1.0/29",
+).keptIfOmitted();
+
+export const tierFields = {
+  /** Cheaper, may be taken away at any time, and lasts 24 hours at most. */
+  preemptible: flag(),
+  /** Draws on a reservation. */
+  reserved: flag(),
+};
+
+const networkFields = {
+  /** A VPC network's name or path. `default` if left out. */
+  network: networkField,
+  /** A subnetwork's name or path. The service chooses if left out. */
+  subnetwork: text().keptIfOmitted().sameIf(sameReference),
+  /** Gives each worker a public address. Off by default, unlike in gcloud. */
+  enableExternalIps: flag(),
+  /** Lets workers send and receive packets for other addresses. */
+  canIpForward: flag(),
+  /** The number of queues on the network interface. */
+  queueCount: integer(0).keptIfOmitted(),
+};
+
+export const nodeFields = {
+  /** The generation and size, such as `v5litepod-8`. Give this or `acceleratorConfig`. */
+  acceleratorType: acceleratorTypeField.keptIfOmitted(),
+  /** The generation and topology, in place of `acceleratorType`. */
+  acceleratorConfig: object({
+    /** `V2`, `V3`, `V4`, `V5LITE_POD`, `V5P` or `V6E`. */
+    type: constant().required(),
+    /** The arrangement of chips, such as `2x2x4`. */
+    topology: text(
+      textSchema.toLowerCase().regex(/^\d+(x\d+)+$/, "must be a topology such as 2x4 or 2x2x4."),
+    ).required(),
+  }).keptIfOmitted(),
+  /** The VM image, such as `v2-alpha-tpuv5-lite`. */
+  runtimeVersion: version().required(),
+  /** Free text, up to 512 characters. */
+  description: descriptionField.updatable(),
+  /** Labels that others add are kept. */
+  labels: labelsField(63).updatable(),
+  /** Such as `startup-script`. Keys that others add, like `ssh-keys`, are kept. */
+  metadata: map(textSchema.trim().min(1, "is an empty key. Name it."), verbatim())
+    .sharedWith(/^ssh-keys$/)
+    .checked((entries) =>
+      Buffer.byteLength(Object.entries(entries).flat().join("")) > limits.metadataBytes
+        ? `is larger than the limit of ${limits.metadataBytes / 1024} kB. Keep long scripts in Cloud Storage, under startup-script-url.`
+        : undefined,
+    )
+    .updatable(),
+  /** Network tags, for firewall rules. */
+  tags: list(text()).sameIf(sameSet).updatable(),
+  /** The network interface. */
+  networkConfig: object({
+    ...networkFields,
+    /** Gives each worker a public address. Off by default, unlike in gcloud. */
+    enableExternalIps: flag().updatable(),
+  }),
+  /** Several network interfaces, in place of `networkConfig`. */
+  networkConfigs: list(object(networkFields)),
+  /** The range that the node takes its address from. The service chooses if left out. */
+  cidrBlock: cidrBlockField,
+  /** Persistent disks to attach. */
+  dataDisks: list(
+    object({
+      /** The disk's path: `projects/PROJECT/zones/ZONE/disks/NAME`. */
+      sourceDisk: text().required().sameIf(sameReference),
+      /** `READ_WRITE` if left out. */
+      mode: oneOf("READ_WRITE", "READ_ONLY").absentMeans("READ_WRITE"),
+    }),
+  ).updatable(),
+  /** The tier: on demand, unless one of these is true. */
+  schedulingConfig: object({
+    ...tierFields,
+    /** Cheaper, may be taken away at any time, and has no time limit. */
+    spot: flag(),
+  }).alwaysCompared(),
+  /** The identity that the VMs run as. */
+  serviceAccount: object({
+    /** The project's default Compute Engine account if left out. */
+    email: text().sameIf((declared, actual) =>
+      declared && declared !== "default"
+        ? declared === actual
+        : /^(default|\d+-compute@developer\.gserviceaccount\.com)?$/.test(actual ?? ""),
+    ),
+    /** OAuth scopes, as full URLs. The service chooses if left out. */
+    scope: list(text())
+      .keptIfOmitted()
+      .sameIf(
+        (declared, actual) =>
+          declared?.length === 0 || sameSet(withPubsub(declared), withPubsub(actual)),
+      ),
+  }),
+  /** Shielded VM options. */
+  shieldedInstanceConfig: object({
+    /** Boots only signed software. */
+    enableSecureBoot: flag(),
+  }),
+  /** Boot disk options. */
+  bootDiskConfig: object({
+    /** Encrypts the boot disk with your own key. */
+    customerEncryptionKey: object({
+      /** The Cloud KMS key's path. */
+      kmsKeyName: text().sameIf(
+        (declared, actual) =>
+          declared === actual || declared === actual?.replace(/\/cryptoKeyVersions\/\d+$/, ""),
+      ),
+    }),
+  }),
+};
+
+export type NodeSpec = ObjectSpec<typeof nodeFields>;
+
+export function tierProblems(
+  tiers: Record<string, boolean | undefined> = {},
+  prefix = "",
+): Problem[] {
+  const chosen = Object.keys(tiers).filter((tier) => tiers[tier]);
+  if (chosen.length < 2) return [];
+  return [
+    {
+      field: `${prefix}schedulingConfig`,
+      reason: `sets ${chosen.join(" and ")}, which exclude each other. Keep one.`,
+    },
+  ];
+}
+
+export function nodeProblems(node: Draft<NodeSpec>, prefix = ""): Problem[] {
+  const problems = tierProblems(node.schedulingConfig, prefix);
+  if (!node.acceleratorType === !node.acceleratorConfig) {
+    problems.push({
+      field: `${prefix}acceleratorType`,
+      reason: node.acceleratorType
+        ? "cannot be combined with acceleratorConfig. Keep one of them."
+        : "is required, unless acceleratorConfig is given.",
+      uses: [`${prefix}acceleratorConfig`],
+    });
+  }
+  if (node.networkConfig && node.networkConfigs?.length) {
+    problems.push({
+      field: `${prefix}networkConfigs`,
+      reason: "cannot be combined with networkConfig. Keep one of them.",
+    });
+  }
+  return problems;
+}

@@ -1,0 +1,225 @@
+import { CloudError } from "../../run/errors";
+import type { Draft } from "../../schema/fields";
+import { allSettled } from "../../run/all-settled";
+import { defineKind } from "../../lifecycle/kind";
+import { type Problem, when } from "../../schema/parse";
+import { resourceClass } from "../../hosts/dynamic/resource";
+import { HOUR } from "../../run/run";
+import type { Step } from "../../run/step";
+import { explainStatus } from "../../google/standard/errors";
+import type { Store } from "../api";
+import { catalogueProblems } from "../catalogue";
+import { tpuGuard } from "../guard";
+import { findIn, fullNames, located, locationProblems, submit, zonesOf } from "../location";
+import { nodeProblems } from "../node/fields";
+import { type LiveNode, nodeStore, deleteNode, waitForNode } from "../node/lifecycle";
+import { patchNode } from "../node/patch";
+import {
+  type QueuedResourceArgs,
+  requestFields,
+  requestProblems,
+  type RequestSpec,
+  usesAlpha,
+} from "./fields";
+import { observeRequest, REQUEST_STATUS, requestBody, type RequestStatus } from "./mapping";
+import {
+  isDeadRequest,
+  type LiveRequest,
+  marksOfRequest,
+  readSlices,
+  type Request,
+  requestStore,
+  stateOfRequest,
+  withNodes,
+} from "./read";
+import { follow, watch } from "../waiting";
+
+export type QueuedResourceState = RequestSpec &
+  Required<Pick<RequestSpec, "name" | "project" | "zone">> &
+  RequestStatus;
+
+/** The service refuses a delete in these states, with or without force. */
+const UNDELETABLE = ["CREATING", "PROVISIONING", "SUSPENDING", "DELETING"];
+
+const requests = ({ run, declared }: Step): Store<Request> =>
+  requestStore(run, usesAlpha(declared) ? "v2alpha1" : "v2");
+const nodes = ({ run }: Step): Store<LiveNode> => nodeStore(run, "v2");
+const withFreshNodes = (request: Request, step: Step): Promise<LiveRequest> =>
+  withNodes(request, (name) => nodes(step).get(name));
+const withListedNodes = (request: Request, step: Step): Promise<LiveRequest> =>
+  withNodes(request, (name) => nodes(step).getCached(name));
+
+/** The full name of the request's first node, in each of its zones. */
+function firstSliceNames(draft: Draft<RequestSpec>): string[] {
+  const { sliceCount = 1, nodeId = draft.name, nodeIdPrefix = draft.name } = draft;
+  const name = sliceCount === 1 ? nodeId : `${nodeIdPrefix}-0`;
+  return draft.project && draft.name
+    ? fullNames({ project: draft.project, zones: zonesOf(draft), name }, "nodes")
+    : [];
+}
+
+async function sliceNameProblems(draft: Draft<RequestSpec>, step: Step): Promise<Problem[]> {
+  if (step.recorded.name !== undefined) return [];
+  const found = await Promise.all(
+    firstSliceNames(draft).map((name) =>
+      nodes(step)
+        .getListed(name)
+        .catch(() => undefined),
+    ),
+  );
+  const taken = found.find((node) => node && !node.queuedResource);
+  return when(
+    taken,
+    "name",
+    `leads to the node ${taken?.name}, which exists outside any request. Choose another name, nodeId or nodeIdPrefix.`,
+    "nodeId",
+    "nodeIdPrefix",
+    "sliceCount",
+  );
+}
+
+function endOf(request: Request | undefined, step: Step): CloudError {
+  const again = "The next `pulumi up` asks again.";
+  const failure = request?.state?.failedData?.error;
+  if (failure) {
+    const { errorClass, message } = explainStatus(failure, step.action === "create");
+    const noRoom = errorClass === "stock-out" || errorClass === "quota";
+    return new CloudError(
+      noRoom ? errorClass : "failed",
+      `the request FAILED: ${message} ${again}`,
+    );
+  }
+  const by = request?.state?.stateInitiator
+    ? ` by the ${request.state.stateInitiator.toLowerCase()}`
+    : "";
+  return new CloudError(
+    "failed",
+    `the request ${request ? `is ${stateOfRequest(request)}${by}` : "was deleted"}. ${again}`,
+  );
+}
+
+async function settle(
+  live: LiveRequest,
+  { waitUntil }: RequestSpec,
+  step: Step,
+): Promise<LiveRequest> {
+  // `keep` must not hold the stack's lock for as long as the queue takes.
+  const queuedIsEnough = waitUntil === "SUBMITTED" || step.context.restores !== undefined;
+  // SUSPENDING ends as SUSPENDED or as FAILED, and only the latter gives a cause.
+  const isOver = (state: string): boolean =>
+    state !== "SUSPENDING" &&
+    (state === "ACTIVE" || isDeadRequest(state) || (queuedIsEnough && state !== "CREATING"));
+  if (isOver(stateOfRequest(live.request))) {
+    if (isDeadRequest(stateOfRequest(live.request))) throw endOf(live.request, step);
+    return live;
+  }
+  const request = await watch(step, requests(step), live.request.name, (now) => {
+    if (now) step.saw({ request: now, nodes: [] });
+    return !now || isOver(stateOfRequest(now)) ? { done: now } : { waiting: stateOfRequest(now) };
+  });
+  if (!request || isDeadRequest(stateOfRequest(request))) throw endOf(request, step);
+  return withFreshNodes(request, step);
+}
+
+async function remove({ request }: LiveRequest, step: Step): Promise<void> {
+  const store = requests(step);
+  const same = (now: Request | undefined): Request | undefined =>
+    now?.createTime === request.createTime ? now : undefined;
+  const mustWait = (now: Request | undefined): boolean =>
+    UNDELETABLE.includes(stateOfRequest(same(now)));
+  const deletable = mustWait(request)
+    ? await watch(step, store, request.name, (now) =>
+        mustWait(now) ? { waiting: stateOfRequest(now) } : { done: same(now) },
+      )
+    : request;
+  if (deletable) {
+    const left = await follow(step, store, request.name, {
+      operation: await store.api.send("DELETE", request.name, { query: { force: "true" } }),
+      assess: (now) => (!same(now) ? "finished" : mustWait(now) ? "pending" : "ask"),
+      describe: stateOfRequest,
+    });
+    if (same(left))
+      throw new CloudError("busy", `it is still ${stateOfRequest(left)} after a delete.`);
+  }
+  const leftBehind = await readSlices(request, (name) => nodes(step).get(name));
+  await Promise.all(leftBehind.map((node) => deleteNode(nodes(step), node, step)));
+}
+
+export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
+  type: "tpu:QueuedResource",
+  noun: "queued resource",
+  fields: requestFields,
+  outputs: REQUEST_STATUS,
+  timeouts: { create: 24 * HOUR, update: 24 * HOUR, delete: 3 * HOUR },
+  ...located<RequestSpec>(),
+  validate: async (draft, step) => [
+    ...locationProblems(draft),
+    ...(draft.node ? nodeProblems(draft.node, "node.") : []),
+    ...requestProblems(draft, step),
+    ...(await catalogueProblems(draft, "v2", step)),
+    ...(await sliceNameProblems(draft, step)),
+  ],
+  targets: (spec) => [...fullNames(spec, "queuedResources"), ...firstSliceNames(spec)],
+  async find(spec, step) {
+    const found = await findIn(requests(step), spec, step, (request) =>
+      marksOfRequest({ request, nodes: [] }),
+    );
+    return found.map((request) => ({ request, nodes: [] }));
+  },
+  async get(id, step) {
+    const request = await requests(step).get(id);
+    return request && withFreshNodes(request, step);
+  },
+  async getCached(id, step) {
+    const request = await requests(step).getCached(id);
+    return request && withListedNodes(request, step);
+  },
+  identify(live, context) {
+    const marks = marksOfRequest(live);
+    const markable = live.nodes.length > 0 && marks.owner === context.owner;
+    return { id: live.request.name, uid: live.request.createTime, ...marks, markable };
+  },
+  observe: (live, { declared, run }) =>
+    observeRequest(live, declared, (text) => run.secrets.hide(text)),
+  isDead: ({ state }) => isDeadRequest(state),
+  async create(spec, step) {
+    const [name = ""] = fullNames(spec, "queuedResources");
+    const request = await follow(step, requests(step), name, {
+      operation: await submit(requests(step), name, requestBody(spec, step.context), step),
+      creating: true,
+      assess: (now) => (!now ? "ask" : stateOfRequest(now) === "CREATING" ? "pending" : "finished"),
+      describe: stateOfRequest,
+    });
+    if (!request) throw endOf(request, step);
+    return withFreshNodes(request, step);
+  },
+  settle,
+  async update(live, spec, changes, step) {
+    const nodeChanges = changes
+      .filter(({ path }) => path.startsWith("node."))
+      .map((change) => ({ ...change, path: change.path.slice("node.".length) }));
+    if (stateOfRequest(live.request) !== "ACTIVE") {
+      if (nodeChanges.length > 0)
+        step.inform(
+          "The request keeps its place. Its nodes get the change on the first `pulumi up` after they arrive.",
+        );
+      return live;
+    }
+    const patch = async (node: LiveNode): Promise<LiveNode> =>
+      patchNode(
+        nodes(step),
+        await waitForNode(nodes(step), node, step),
+        spec.node,
+        nodeChanges,
+        step,
+      );
+    return { ...live, nodes: await allSettled(live.nodes.map(patch)) };
+  },
+  remove,
+});
+
+/** A place in Cloud TPU's queue, and the slices that it is granted. */
+export class QueuedResource extends resourceClass<QueuedResourceArgs, QueuedResourceState>(
+  queuedResourceKind,
+  tpuGuard,
+) {}

@@ -1,0 +1,111 @@
+/** A queued resource as the service returns it, together with its nodes. */
+import type { Identity } from "../../lifecycle/stored-state";
+import type { Run } from "../../run/run";
+import type { Status } from "../../google/standard/errors";
+import { marksIn } from "../../google/labels";
+import { lastSegment, partsOfName } from "../../google/standard/names";
+import { Store, type Version } from "../api";
+import type { NodeSpec } from "../node/fields";
+import type { LiveNode } from "../node/lifecycle";
+
+interface SliceParams {
+  nodeCount?: number;
+  nodeIdPrefix?: string;
+  workloadType?: string;
+}
+
+interface RequestedNode {
+  nodeId?: string;
+  node?: Partial<NodeSpec>;
+  multisliceParams?: SliceParams;
+  multiNodeParams?: SliceParams;
+}
+
+export interface Request {
+  name: string;
+  createTime?: string;
+  state?: { state?: string; stateInitiator?: string; failedData?: { error?: Status } };
+  tpu?: { nodeSpec?: RequestedNode[] };
+  spot?: object;
+  bestEffort?: object;
+  guaranteed?: object;
+  reservationName?: string;
+  queueingPolicy?: object;
+  provisioningModel?: string;
+  runDuration?: object;
+}
+
+export interface LiveRequest {
+  request: Request;
+  /** The slices that exist so far. */
+  nodes: LiveNode[];
+}
+
+const WITHOUT_NODES = ["CREATING", "ACCEPTED", "WAITING_FOR_RESOURCES", "SUSPENDED", "FAILED"];
+const DEAD = ["SUSPENDING", "SUSPENDED", "FAILED", "DELETING"];
+
+export const isDeadRequest = (state: unknown): boolean => DEAD.includes(state as string);
+
+export function stateOfRequest(request: Request | undefined): string {
+  return request ? (request.state?.state ?? "STATE_UNSPECIFIED") : "not listed";
+}
+
+export function requestStore(run: Run, version: Version): Store<Request> {
+  return new Store(run, version, "queuedResources");
+}
+
+export function requestedNode(request: Request): RequestedNode {
+  return request.tpu?.nodeSpec?.[0] ?? {};
+}
+
+export function sliceParams(requested: RequestedNode): SliceParams | undefined {
+  return requested.multisliceParams ?? requested.multiNodeParams;
+}
+
+/** The full names of the nodes that a request asks for. */
+export function sliceNames(request: Request): string[] {
+  const { parent, name } = partsOfName(request.name);
+  const ids = (request.tpu?.nodeSpec ?? []).flatMap((requested) => {
+    const params = sliceParams(requested);
+    if (!params) return [requested.nodeId || name];
+    return Array.from(
+      { length: params.nodeCount ?? 0 },
+      (_, index) => `${params.nodeIdPrefix || name}-${index}`,
+    );
+  });
+  return ids.map((id) => `${parent}/nodes/${id}`);
+}
+
+function belongsTo(request: Request): (node: LiveNode | undefined) => node is LiveNode {
+  return (node): node is LiveNode =>
+    lastSegment(node?.queuedResource ?? "") === lastSegment(request.name);
+}
+
+export function slicesAmong(request: Request, nodes: Map<string, LiveNode>): LiveNode[] {
+  return sliceNames(request)
+    .map((name) => nodes.get(name))
+    .filter(belongsTo(request));
+}
+
+export async function readSlices(
+  request: Request,
+  read: (name: string) => Promise<LiveNode | undefined>,
+): Promise<LiveNode[]> {
+  return (await Promise.all(sliceNames(request).map(read))).filter(belongsTo(request));
+}
+
+export async function withNodes(
+  request: Request,
+  read: (name: string) => Promise<LiveNode | undefined>,
+): Promise<LiveRequest> {
+  const none = WITHOUT_NODES.includes(stateOfRequest(request));
+  return { request, nodes: none ? [] : await readSlices(request, read) };
+}
+
+/** A request's own labels never change, so a later change of stack shows only on its nodes. */
+export function marksOfRequest({ request, nodes }: LiveRequest): Pick<Identity, "owner" | "stack"> {
+  const marks = marksIn(requestedNode(request).node?.labels);
+  if (nodes.length === 0) return marks;
+  const stacks = nodes.map((node) => marksIn(node.labels).stack);
+  return { owner: marks.owner, stack: stacks.find(Boolean) };
+}

@@ -1,2 +1,0 @@
-export { CustomJob, type CustomJobState } from "./custom-job";
-export type { CustomJobArgs } from "./fields";

@@ -1,0 +1,139 @@
+/** Submitting a job exactly once, waiting for it, and getting rid of it. */
+import { CloudError, isClass, unlessGone } from "../run/errors";
+import { digest, wasRetained } from "../lifecycle/ownership";
+import type { Step, WaitResult } from "../run/step";
+import { throttled } from "../run/throttle";
+import { explainStatus } from "../google/standard/errors";
+import { INPUTS_LABEL, marked, marksIn, OWNER_LABEL } from "../google/labels";
+import type { JobSpec } from "./fields";
+import { hasEnded, type Job, Jobs } from "./jobs";
+
+const sortedKeys = (_key: string, value: unknown): unknown =>
+  typeof value === "object" && value !== null && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    : value;
+
+/** Tells a job that an earlier attempt submitted for these inputs from one for other inputs. */
+export function inputsMark({ waitUntil, ...inputs }: JobSpec, { context }: Step): string {
+  return digest(context.owner, JSON.stringify(inputs, sortedKeys));
+}
+
+function watchJob<T>(
+  step: Step,
+  name: string,
+  judge: (job: Job | undefined) => WaitResult<T>,
+): Promise<T> {
+  const jobs = Jobs.around(step.run, name);
+  return step.waitFor(
+    async (listed: Job[]) => judge(await jobs.among(listed, name)),
+    (interval) => jobs.watcher(digest(step.context.stack)).next(interval),
+  );
+}
+
+/**
+ * Lists our jobs until one is `awaited`, or until a list must show all that there was `since` then.
+ * The runs of other inputs that retainOnDelete has kept are left out.
+ */
+async function ourJobs(
+  jobs: Jobs,
+  mark: string,
+  since: number,
+  awaited: (job: Job) => boolean,
+  step: Step,
+): Promise<Job[]> {
+  const concernsUs = ({ labels }: Job): boolean =>
+    labels?.[INPUTS_LABEL] === mark || !(step.context.retain || wasRetained(marksIn(labels)));
+  for (;;) {
+    const complete = Date.now() >= since + step.run.pace.listLag;
+    const ours = (await jobs.labelled(OWNER_LABEL, step.context.owner)).filter(concernsUs);
+    if (complete || ours.some(awaited)) return ours;
+    step.progress("making sure that the job runs only once");
+    await step.run.sleep(step.run.pace.poll);
+  }
+}
+
+export function findJobs(jobs: Jobs, spec: JobSpec, step: Step): Promise<Job[]> {
+  const mark = inputsMark(spec, step);
+  return ourJobs(
+    jobs,
+    mark,
+    step.uncertainSince ?? 0,
+    ({ labels }) => labels?.[INPUTS_LABEL] === mark,
+    step,
+  );
+}
+
+export async function submitJob(jobs: Jobs, spec: JobSpec, step: Step): Promise<Job> {
+  const mark = inputsMark(spec, step);
+  const workerPoolSpecs = spec.jobSpec.workerPoolSpecs.map((pool) =>
+    pool.machineSpec ? { ...pool, replicaCount: String(pool.replicaCount ?? 1) } : pool,
+  );
+  const body = {
+    displayName: spec.displayName ?? spec.name,
+    jobSpec: { ...spec.jobSpec, workerPoolSpecs },
+    labels: { ...marked(spec.labels, step.context), [INPUTS_LABEL]: mark },
+    encryptionSpec: spec.encryptionSpec,
+  };
+  const job = step.saw(await throttled(step, () => jobs.submit(body)));
+
+  // A run killed just before this one may have left a job that no list showed yet. Once the list
+  // shows ours, it shows every older one too.
+  const listed = await ourJobs(jobs, mark, Date.now(), ({ name }) => name === job.name, step);
+  const others = listed.filter(({ name }) => name !== job.name);
+  const existing = (await Promise.all(others.map(({ name }) => jobs.get(name)))).filter(
+    (one) => one !== undefined,
+  );
+  const kept = existing.find(({ labels }) => labels?.[INPUTS_LABEL] === mark) ?? job;
+  for (const surplus of [job, ...existing].filter((one) => one !== kept))
+    await deleteJob(surplus, step);
+  return step.saw(kept);
+}
+
+export async function deleteJob(job: Job, step: Step): Promise<void> {
+  const { api } = Jobs.around(step.run, job.name);
+  if (!hasEnded(job.state)) {
+    if (job.state !== "JOB_STATE_CANCELLING") {
+      await api
+        .send("POST", job.name, { verb: "cancel", body: {} })
+        .catch(async (error: unknown) => {
+          // The job may have ended by itself since it was read.
+          if (!isClass(error, "invalid") || !hasEnded((await api.get<Job>(job.name))?.state))
+            throw error;
+        });
+    }
+    await watchJob(step, job.name, (now) =>
+      now && !hasEnded(now.state) ? { waiting: now.state ?? "" } : { done: now },
+    );
+  }
+  const started = await unlessGone(api.send("DELETE", job.name));
+  const error = await step.waitFor(async () => {
+    const operation =
+      !started || started.done ? started : await api.get<typeof started>(started.name);
+    return operation && !operation.done ? { waiting: "being deleted" } : { done: operation?.error };
+  });
+  if (error) throw explainStatus(error, false);
+}
+
+export async function waitForJob(job: Job, { waitUntil }: JobSpec, step: Step): Promise<Job> {
+  if (waitUntil === "SUBMITTED") return job;
+  const isOver = ({ state }: Job): boolean =>
+    hasEnded(state) || (waitUntil === "RUNNING" && state === "JOB_STATE_RUNNING");
+  const last = isOver(job)
+    ? job
+    : await watchJob(step, job.name, (now) =>
+        now && !isOver(step.saw(now)) ? { waiting: now.state ?? "" } : { done: now },
+      );
+  if (last?.state === "JOB_STATE_SUCCEEDED" || last?.state === "JOB_STATE_RUNNING") return last;
+  throw unmetWait(last);
+}
+
+/** Why a wait for this job cannot be met. Undefined stands for a job that was deleted. */
+export function unmetWait(last: Job | undefined): CloudError {
+  const ending = last
+    ? `it ended as ${last.state}${last.error?.message ? `: ${last.error.message}` : ""}`
+    : "it was deleted elsewhere";
+  return new CloudError(
+    "failed",
+    `${ending}. It is not submitted again. To run it again, change its inputs or its triggers; to go on without it, set waitUntil to SUBMITTED.`,
+  );
+}

@@ -1,0 +1,33 @@
+import assert from "node:assert/strict";
+import { mock } from "node:test";
+import { Run } from "../../provider/run/run";
+import { Step } from "../../provider/run/step";
+import { Watcher } from "../../provider/run/watcher";
+
+describe("a zone's watcher, on a simulated clock", () => {
+  afterEach(() => mock.restoreAll());
+
+  it("sweeps once a second for 100 waits, and six times a minute once they are ten minutes old", async () => {
+    let now = 0;
+    mock.method(Date, "now", () => now);
+    const shown: string[] = [];
+    const run = new Run({}, { log: (_level, message, urn) => urn === "0" && shown.push(message) });
+    run.sleep = (ms) => new Promise((resolve) => setImmediate(() => resolve(void (now += ms))));
+    const sweeps: number[] = [];
+    const watcher = new Watcher(run, async () => sweeps.push(now));
+    const waits = Array.from({ length: 100 }, (_, index) => {
+      const meta = { format: 1, urn: String(index), stack: "", owner: "" };
+      const step = new Step(run, { action: "create", meta, declared: {}, timeoutMs: 3_600_000 });
+      return step.waitFor(
+        () => (now > 900_000 ? { done: true } : { waiting: "CREATING" }),
+        (interval) => watcher.next(interval),
+      );
+    });
+    await Promise.all(waits);
+    const inMinute = (minute: number) =>
+      sweeps.filter((at) => Math.floor(at / 60_000) === minute).length;
+    assert.deepEqual([inMinute(0), inMinute(11), inMinute(14)], [60, 6, 6]);
+    assert.equal(shown[0], "CREATING (3s)");
+    assert.match(shown.at(-1)!, /^CREATING \(14m\d+s\)$/);
+  });
+});
