@@ -19,6 +19,8 @@ const seaweed = () => join(condaEnv("seaweedfs", "seaweedfs"), "bin", "weed");
 /** The namespace is the test's own, so the server's usual ports are free. */
 const S3 = "127.0.0.1:8333";
 const BUCKET = "my-team-pulumi";
+/** The server's own view of the bucket, which needs no signature. */
+const FILES = `http://127.0.0.1:8888/buckets/${BUCKET}`;
 const BACKEND = `s3://${BUCKET}?endpoint=${S3}&disableSSL=true&s3ForcePathStyle=true`;
 const AWS = {
   AWS_ACCESS_KEY_ID: "team",
@@ -31,21 +33,24 @@ async function startS3(folder: string): Promise<ChildProcess> {
   const flags = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.volumeSizeLimitMB=16"];
   const server = spawn(seaweed(), ["server", "-s3", `-dir=${folder}`, ...flags], {
     cwd: folder,
+    env: { ...process.env, ...AWS },
     stdio: "ignore",
   });
-  const put = (path: string, body?: string) =>
-    fetch(`http://${S3}/${path}`, { method: "PUT", body }).catch(() => undefined);
-  while (!((await put(BUCKET)) && (await put(`${BUCKET}/probe`, "ready"))?.ok)) {
-    assert.equal(server.exitCode, null, "SeaweedFS stopped.");
+  const answer = (url: string, init?: RequestInit) => fetch(url, init).catch(() => undefined);
+  const isReady = async () =>
+    (await answer(`${FILES}/probe`, { method: "PUT", body: "ready" }))?.ok &&
+    answer(`http://${S3}`);
+  for (let tries = 0; !(await isReady()); tries++) {
+    assert.ok(server.exitCode === null && tries < 480, "SeaweedFS did not start.");
     await sleep(250);
   }
   return server;
 }
 
 async function locks() {
-  const listing = await fetch(`http://${S3}/${BUCKET}?list-type=2&prefix=.pulumi/locks/`);
-  assert.ok(listing.ok);
-  return (await listing.text()).match(/\.json<\/Key>/g)?.length ?? 0;
+  const headers = { accept: "application/json" };
+  const listing = await fetch(`${FILES}/.pulumi/locks/organization/test/dev/`, { headers });
+  return listing.status === 404 ? 0 : (((await listing.json()) as any).Entries?.length ?? 0);
 }
 
 const prepare = () => Promise.all([seaweed(), pulumiFolder()]);
