@@ -1,9 +1,9 @@
 /** The levers with which a user or a test plays the part of the cloud. */
 import { z } from "zod";
+import * as outside from "./google/outside";
 import { type FaultRule, faultRule } from "./faults";
 import type { Cloud } from "./google/cloud";
 import { INTERNAL_ERROR, invalid, type Status } from "./google/errors";
-import * as outside from "./google/outside";
 import { hastenSteps } from "./google/timeline";
 import { type JsonObject, snapshot } from "./json";
 import { expireTokens } from "./openstack";
@@ -11,10 +11,12 @@ import type { EmulatorState } from "./state";
 import { type WorkerControls, workerControls } from "./tensorflow";
 import type { FakeWorker } from "./tensorflow/server";
 import { HARDWARE } from "./tpu/hardware";
-import { fail, type QueuedResource } from "./tpu/queue";
+import { fail } from "./tpu/queue";
+import type { QueuedResource } from "./tpu/records";
 import { type NodeView, viewNode, viewQueued } from "./tpu/views";
 import type { Traffic } from "./traffic";
-import { type CustomJob, endJob, FINAL_STATES, scheduleEnd } from "./vertex/jobs";
+import { endJob, FINAL_STATES, scheduleEnd } from "./vertex/jobs";
+import type { CustomJob } from "./vertex/records";
 
 /** A `name` is a full name, a short one, or a tail such as `nodes/a`. For a job, also its display name. */
 export interface Controls extends WorkerControls {

@@ -16,9 +16,9 @@ export type { FaultRule } from "./faults";
 export type { Status } from "./google/errors";
 export type { CyborgRelease } from "./openstack";
 export type { WorkerView } from "./tensorflow";
-export type { QueuedResource } from "./tpu/queue";
+export type { QueuedResource } from "./tpu/records";
 export type { NodeView } from "./tpu/views";
-export type { CustomJob } from "./vertex/jobs";
+export type { CustomJob } from "./vertex/records";
 export type { Controls, EmulatorOptions, EmulatorState, LoggedRequest };
 
 export interface Emulator extends Controls {

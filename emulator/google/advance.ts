@@ -1,9 +1,9 @@
 /** Moves the cloud forward to the present by applying, in order, every step that has fallen due. */
-import { endNodeOperation, preemptNode } from "../tpu/nodes";
 import * as queue from "../tpu/queue";
 import * as jobs from "../vertex/jobs";
+import { endNodeOperation, preemptNode } from "../tpu/nodes";
 import type { Cloud } from "./cloud";
-import type { StepKind } from "./timeline";
+import type { StepKind } from "./records";
 
 const TRANSITIONS: Record<StepKind, (cloud: Cloud, target: string) => void> = {
   nodeOperationEnds: endNodeOperation,

@@ -1,9 +1,7 @@
 /** What the Google services remember, as plain JSON, and the context that they all work in. */
-import type { NodeRecord } from "../tpu/nodes";
-import type { QueuedRecord } from "../tpu/queue";
-import type { JobRecord } from "../vertex/jobs";
-import type { Operation } from "./operations";
-import type { Step } from "./timeline";
+import type { NodeRecord, QueuedRecord } from "../tpu/records";
+import type { JobRecord } from "../vertex/records";
+import type { Operation, Step } from "./records";
 
 /** Objects are keyed by their full name, with the project's id. */
 export interface GoogleState {

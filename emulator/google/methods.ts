@@ -5,8 +5,8 @@ import type { Cloud } from "./cloud";
 import { ApiError, invalid, type Status } from "./errors";
 import { locationName, resolveProject } from "./names";
 import { camelCase } from "./proto";
+import type { Version } from "./records";
 
-export type Version = "v1" | "v2" | "v2alpha1";
 export const EVERY_VERSION: Version[] = ["v1", "v2", "v2alpha1"];
 
 export interface GoogleEnv {

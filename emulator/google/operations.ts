@@ -3,36 +3,12 @@
  * and that a repeated `requestId` answers with the first call's operation, for ever.
  */
 import { z } from "zod";
-import { type JsonObject, snapshot } from "../json";
+import { snapshot } from "../json";
 import { type Cloud, nextId, timeNow } from "./cloud";
-import { busy, invalid, lookUp, notFound, status, type Status, typed } from "./errors";
+import { busy, invalid, lookUp, notFound, status, typed } from "./errors";
 import { type Call, EVERY_VERSION, type Method, namesIn, page, PAGING } from "./methods";
-import type { Version } from "./methods";
-import { schedule, type StepKind } from "./timeline";
-
-export interface Operation {
-  name: string;
-  metadata: JsonObject;
-  done?: true;
-  error?: Status;
-  response?: JsonObject;
-}
-
-export type Verb = "create" | "delete" | "update" | "start" | "stop" | "reimage" | "reset";
-
-/** What the operation under way on an object will do when it ends. */
-export interface Work {
-  operation: string;
-  verb: Verb;
-  version: Version;
-  error?: Status;
-  /** Absent when the state is to stay as it is. */
-  endState?: string;
-}
-
-export interface Workable {
-  work?: Work;
-}
+import type { Operation, StepKind, Work, Workable } from "./records";
+import { schedule } from "./timeline";
 
 export const NO_CONTENT = typed("protobuf.Empty");
 

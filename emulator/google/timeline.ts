@@ -1,27 +1,6 @@
 /** Future transitions, kept as data so that they need no timer and survive a restart. */
 import type { Cloud } from "./cloud";
-
-export type StepKind =
-  | "nodeOperationEnds"
-  | "nodeLifetimeEnds"
-  | "queuedOperationEnds"
-  | "queuedJoinsLine"
-  | "queuedExpires"
-  | "queuedActivates"
-  | "queuedRunEnds"
-  | "queuedSuspends"
-  | "jobStarts"
-  | "jobSucceeds"
-  | "jobCancels"
-  | "jobTimesOut";
-
-export interface Step {
-  kind: StepKind;
-  target: string;
-  at: number;
-  /** When it began, if it takes `operationMs` rather than falling at a time of its own. */
-  since?: number;
-}
+import type { Step, StepKind } from "./records";
 
 /** Schedules a step for the time given, or else for one `operationMs` from now. */
 export function schedule(cloud: Cloud, kind: StepKind, target: string, at?: number): void {

@@ -4,8 +4,8 @@
  */
 import { lookUp } from "../google/errors";
 import { type Call, EVERY_VERSION, type Method, page, PAGING } from "../google/methods";
-import type { Version } from "../google/methods";
 import { locationName } from "../google/names";
+import type { Version } from "../google/records";
 import { isEarlyGeneration, offeredIn, tpuZones } from "./hardware";
 import { reachablePage, zonal } from "./zones";
 

@@ -7,13 +7,22 @@ import { nextId } from "../google/cloud";
 import { alreadyExists, ApiError, busy, invalid, lookUp, type Status } from "../google/errors";
 import { type Call, EVERY_VERSION, type Method, namesIn, PAGING } from "../google/methods";
 import { withProjectId } from "../google/names";
-import { beginWork, operationOf, type Verb, type Work } from "../google/operations";
+import { beginWork, operationOf } from "../google/operations";
 import { camelCase, empty, parse } from "../google/proto";
+import type { Verb, Work } from "../google/records";
 import { admitCreate, stockOut } from "./limits";
-import { badRequest, buildNode, checkChangeableFields, checkId, checkNode } from "./node-spec";
-import { hardwareOf, withDiskModes } from "./node-spec";
-import { type Changes, EXTERNAL_IPS_PATH, type NodeRecord, setNodeState } from "./nodes";
+import {
+  badRequest,
+  buildNode,
+  checkChangeableFields,
+  checkId,
+  checkNode,
+  hardwareOf,
+  withDiskModes,
+} from "./node-spec";
+import { EXTERNAL_IPS_PATH, setNodeState } from "./nodes";
 import { beginSuspension } from "./queue";
+import type { Changes, NodeRecord } from "./records";
 import { NODE_SCHEMAS, type NodeFields, reimageRequest } from "./schemas";
 import { viewNode } from "./views";
 import { reachablePage, zonal } from "./zones";

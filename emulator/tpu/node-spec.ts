@@ -4,32 +4,14 @@
  */
 import { type Cloud, nextId, timeNow } from "../google/cloud";
 import { type ApiError, invalid } from "../google/errors";
-import type { Call, Version } from "../google/methods";
+import type { Call } from "../google/methods";
 import { parseName, projectNumber, regionOf } from "../google/names";
 import { checkLabels, checkOneOf } from "../google/proto";
-import { type JsonObject, snapshot } from "../json";
-import { HARDWARE, type Hardware, isEarlyGeneration, offeredIn } from "./hardware";
+import type { Version } from "../google/records";
+import { snapshot } from "../json";
+import { type Hardware, HARDWARE, isEarlyGeneration, offeredIn } from "./hardware";
+import type { NetworkEndpoint, TpuNode } from "./records";
 import type { NetworkConfig, NodeFields } from "./schemas";
-
-export interface NetworkEndpoint {
-  ipAddress: string;
-  port: number;
-  accessConfig?: { externalIp?: string };
-}
-
-export interface TpuNode extends NodeFields {
-  name: string;
-  state: string;
-  apiVersion: string;
-  createTime: string;
-  id?: string;
-  health?: string;
-  healthDescription?: string;
-  symptoms?: JsonObject[];
-  networkEndpoints?: NetworkEndpoint[];
-  queuedResource?: string;
-  multisliceNode?: boolean;
-}
 
 const API_VERSIONS = { v1: "V1", v2: "V2", v2alpha1: "V2_ALPHA1" };
 const SCOPE = "https://www.googleapis.com/auth/";

@@ -4,35 +4,14 @@
  */
 import type { Cloud } from "../google/cloud";
 import { lookUp, status, typed } from "../google/errors";
-import type { Version } from "../google/methods";
-import {
-  endWork,
-  endWorkOfRemoved,
-  leavesNothing,
-  type Work,
-  type Workable,
-} from "../google/operations";
+import { endWork, endWorkOfRemoved, leavesNothing } from "../google/operations";
 import { DAY_MS } from "../google/proto";
 import { schedule, unschedule } from "../google/timeline";
 import { merge, omit } from "../json";
-import { assignExternalIps, type TpuNode } from "./node-spec";
+import { assignExternalIps } from "./node-spec";
+import type { Changes, TpuNode } from "./records";
 import type { NodeFields } from "./schemas";
 import { viewNode } from "./views";
-
-/** The fields that an update or a reimage sets, by mask path. */
-export interface Changes {
-  paths: string[];
-  values: NodeFields;
-}
-
-export interface NodeRecord extends Workable {
-  node: TpuNode;
-  /** The API version that made it. */
-  version: Version;
-  /** Zero when a queued resource holds the quota for it. */
-  quotaHeld: number;
-  work?: Work & { changes?: Changes };
-}
 
 export const EXTERNAL_IPS_PATH = "networkConfig.enableExternalIps";
 

@@ -4,16 +4,17 @@
  * that a node id defaults to the request's, and which generations offer flex-start.
  */
 import { nextId, timeNow } from "../google/cloud";
-import { alreadyExists, ApiError, invalid, lookUp, status, type Status } from "../google/errors";
+import { alreadyExists, ApiError, invalid, lookUp, type Status, status } from "../google/errors";
 import { type Call, type Method, namesIn, PAGING, queryFlag } from "../google/methods";
-import type { Version } from "../google/methods";
 import { withProjectId, withProjectNumber } from "../google/names";
-import { beginWork, operationOf, type Work } from "../google/operations";
+import { beginWork, operationOf } from "../google/operations";
 import { checkOneOf, durationMs, empty, parse } from "../google/proto";
+import type { Version, Work } from "../google/records";
 import { type Hardware, isEarlyGeneration } from "./hardware";
 import { admitCreate } from "./limits";
 import { badRequest, checkId, checkNode } from "./node-spec";
-import { FLEX_START_LIMIT_MS, moveTo, type QueuedRecord, setNodeStates } from "./queue";
+import { FLEX_START_LIMIT_MS, moveTo, setNodeStates } from "./queue";
+import type { QueuedRecord } from "./records";
 import { alphaRequest, type NodeSpec, type RequestFields, v2Request } from "./schemas";
 import { viewQueued } from "./views";
 import { reachablePage, zonal } from "./zones";

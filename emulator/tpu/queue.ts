@@ -5,35 +5,16 @@
  */
 import type { Cloud } from "../google/cloud";
 import { lookUp, status, type Status, typed } from "../google/errors";
-import type { Version } from "../google/methods";
 import { parseName, withProjectNumber } from "../google/names";
-import { endWork, endWorkOfRemoved, leavesNothing, type Workable } from "../google/operations";
+import { endWork, endWorkOfRemoved, leavesNothing } from "../google/operations";
 import { DAY_MS, durationMs } from "../google/proto";
 import { schedule, unschedule } from "../google/timeline";
 import { freeSlices } from "./limits";
 import { buildNode } from "./node-spec";
-import { type NodeRecord, removeNode, setNodeState } from "./nodes";
-import type { NodeFields, RequestFields } from "./schemas";
+import { removeNode, setNodeState } from "./nodes";
+import type { Initiator, NodeRecord, QueuedRecord, QueuedResource } from "./records";
+import type { NodeFields } from "./schemas";
 import { viewQueued } from "./views";
-
-type Initiator = "USER" | "SERVICE";
-
-export interface QueuedResource extends RequestFields {
-  name: string;
-  createTime: string;
-  state: { state: string; stateInitiator?: Initiator; failedData?: { error: Status } };
-}
-
-export interface QueuedRecord extends Workable {
-  request: QueuedResource;
-  /** The API version that made it. */
-  version: Version;
-  quotaHeld: number;
-  /** The full name of each node asked for, and which node spec describes it. */
-  slices: { name: string; spec: number }[];
-  /** Makes the suspension under way end in FAILED. */
-  failure?: Status;
-}
 
 export const FLEX_START_LIMIT_MS = 7 * DAY_MS;
 

@@ -2,10 +2,9 @@
  * How a stored node or queued resource reads through each API version.
  * Inferred: that the versions share one namespace and each shows what the others made.
  */
-import type { Version } from "../google/methods";
+import type { Version } from "../google/records";
 import { omit } from "../json";
-import type { TpuNode } from "./node-spec";
-import type { QueuedResource } from "./queue";
+import type { QueuedResource, TpuNode } from "./records";
 import { ALPHA_ONLY, type NodeFields } from "./schemas";
 
 /** A node as an API returns it: v1 gives the service account as a bare address. */

@@ -1,7 +1,7 @@
 /** The documented list filters for custom jobs. As in all Google filters, OR binds tighter than AND. */
 import { invalid } from "../google/errors";
 import { camelCase } from "../google/proto";
-import type { CustomJob } from "./jobs";
+import type { CustomJob } from "./records";
 
 type Predicate = (job: CustomJob) => boolean;
 

@@ -6,12 +6,14 @@ import { nextId, timeNow } from "../google/cloud";
 import { ApiError, invalid, lookUp, typed } from "../google/errors";
 import { type Call, type Method, namesIn, page, PAGING } from "../google/methods";
 import { withProjectNumber } from "../google/names";
-import { NO_CONTENT, type Operation } from "../google/operations";
+import { NO_CONTENT } from "../google/operations";
 import { camelCase, empty, parse } from "../google/proto";
+import type { Operation } from "../google/records";
 import { schedule } from "../google/timeline";
 import { parseFilter } from "./filter";
 import { fieldError, readJob } from "./job-spec";
-import { cancelJob, type CustomJob, hasEnded, removeJob } from "./jobs";
+import { cancelJob, hasEnded, removeJob } from "./jobs";
+import type { CustomJob } from "./records";
 
 function create(call: Call): CustomJob {
   const { cloud, location } = call;

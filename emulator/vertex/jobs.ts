@@ -3,27 +3,10 @@
  * error code 1, and a timeout cancels it. Inferred: that cancelling a finished job fails.
  */
 import { type Cloud, timeNow } from "../google/cloud";
-import { ApiError, INTERNAL_ERROR, lookUp, status, type Status } from "../google/errors";
+import { ApiError, INTERNAL_ERROR, lookUp, type Status, status } from "../google/errors";
 import { schedule, unschedule } from "../google/timeline";
-import { type JobFields, timeoutMs } from "./job-spec";
-
-export interface CustomJob extends JobFields {
-  name: string;
-  state: string;
-  createTime: string;
-  updateTime: string;
-  startTime?: string;
-  endTime?: string;
-  error?: Status;
-}
-
-export interface JobRecord {
-  job: CustomJob;
-  /** Set by a fault: the job fails with this instead of starting. */
-  failure?: Status;
-  /** Its state was set from outside, and stays. */
-  pinned?: boolean;
-}
+import { timeoutMs } from "./job-spec";
+import type { CustomJob } from "./records";
 
 export const FINAL_STATES = ["SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"];
 const STEPS_IN_A_RUN = 5;

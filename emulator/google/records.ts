@@ -1,0 +1,50 @@
+/** The forms in which operations and coming transitions are kept. */
+import type { JsonObject } from "../json";
+import type { Status } from "./errors";
+
+export type Version = "v1" | "v2" | "v2alpha1";
+export interface Operation {
+  name: string;
+  metadata: JsonObject;
+  done?: true;
+  error?: Status;
+  response?: JsonObject;
+}
+
+export type Verb = "create" | "delete" | "update" | "start" | "stop" | "reimage" | "reset";
+
+/** What the operation under way on an object will do when it ends. */
+export interface Work {
+  operation: string;
+  verb: Verb;
+  version: Version;
+  error?: Status;
+  /** Absent when the state is to stay as it is. */
+  endState?: string;
+}
+
+export interface Workable {
+  work?: Work;
+}
+
+export type StepKind =
+  | "nodeOperationEnds"
+  | "nodeLifetimeEnds"
+  | "queuedOperationEnds"
+  | "queuedJoinsLine"
+  | "queuedExpires"
+  | "queuedActivates"
+  | "queuedRunEnds"
+  | "queuedSuspends"
+  | "jobStarts"
+  | "jobSucceeds"
+  | "jobCancels"
+  | "jobTimesOut";
+
+export interface Step {
+  kind: StepKind;
+  target: string;
+  at: number;
+  /** When it began, if it takes `operationMs` rather than falling at a time of its own. */
+  since?: number;
+}
