@@ -1,17 +1,30 @@
 import js from "@eslint/js";
 import tseslint from "typescript-eslint";
 
-/** Imports point one way: cli, then resources, then transport, then core. The emulator stands alone. */
-const mayNotImport = (files, folders) => ({
-  files,
-  rules: {
-    "no-restricted-imports": [
-      "error",
-      { patterns: [{ regex: `^(\\.\\./)+(${folders.join("|")})(/|$)` }] },
-    ],
-  },
+const RESOURCES = ["tpu", "vertex", "cyborg", "tensorflow"];
+const TRANSPORTS = ["google", "openstack"];
+
+const folders = (names) => ({
+  regex: `^(\\.\\./|\\./)+(${names.join("|")})(/|$)`,
+  message: "Imports point one way: see docs/architecture.md.",
 });
-const resources = ["tpu", "vertex", "cyborg", "tensorflow"];
+const pulumi = {
+  regex: "^@pulumi/",
+  allowTypeImports: true,
+  message: "Only provider/hosts loads Pulumi, and cli/stack its Automation API.",
+};
+const pastTheDoor = {
+  regex: "/provider(?!/inspect$)(/|$)",
+  message: "The stack commands enter the provider through provider/inspect.",
+};
+
+/** For a file that several of these match, the last one holds. */
+const mayNotImport = (files, ...patterns) => ({
+  files,
+  rules: { "@typescript-eslint/no-restricted-imports": ["error", { patterns }] },
+});
+const below = (...layers) => [pulumi, folders(["cli", "emulator", "hosts", ...layers])];
+const TOP = ["inspect", "kinds"];
 
 export default tseslint.config(
   { ignores: ["dist", ".tools", ".state", "**/node_modules"] },
@@ -35,8 +48,19 @@ export default tseslint.config(
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
-  mayNotImport(["provider/**"], ["cli", "emulator"]),
-  mayNotImport(["provider/{google,openstack}/**"], ["cli", "emulator", ...resources]),
-  mayNotImport(["provider/core/**"], ["cli", "emulator", "google", "openstack", ...resources]),
-  mayNotImport(["emulator/**"], ["cli", "provider"]),
+  mayNotImport(["provider/**"], ...below()),
+  mayNotImport(["provider/{index,runtime}.ts"], pulumi, folders(["cli", "emulator"])),
+  mayNotImport(["provider/hosts/**"], folders(["cli", "emulator"])),
+  mayNotImport([`provider/{${RESOURCES}}/**`], ...below(...TOP)),
+  mayNotImport([`provider/{${TRANSPORTS}}/**`], ...below(...TOP, ...RESOURCES)),
+  mayNotImport(["provider/lifecycle/**"], ...below(...TOP, ...RESOURCES, ...TRANSPORTS)),
+  mayNotImport(
+    ["provider/{run,schema}/**"],
+    ...below(...TOP, ...RESOURCES, ...TRANSPORTS, "lifecycle"),
+  ),
+  mayNotImport(["cli/**"], pulumi, pastTheDoor),
+  mayNotImport(["cli/stack/**"], pastTheDoor),
+  // It talks to workers, and opens no stack.
+  mayNotImport(["cli/commands/worker-logs.ts"], pulumi),
+  mayNotImport(["emulator/**"], pulumi, folders(["cli", "provider"])),
 );

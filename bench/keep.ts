@@ -8,9 +8,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Emulator, startEmulator } from "../emulator";
 import { startCommand } from "../test/cli/engine";
 import { countIn, OTHER_ZONE, SLICE } from "../test/cli/fixtures";
-import { until, writes } from "../test/support/emulator";
+import { writes } from "../test/support/emulator";
 import { Project } from "../test/support/engine";
 import { emulatorSettings, ZONE } from "../test/support/stack";
+import { until } from "../test/support/until";
 
 const SIZE = 50;
 /** How many members each round preempts at once. */

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { Emulator, LoggedRequest } from "../emulator";
 import type { Deny } from "../scripts/peers";
-import { until } from "../test/support/emulator";
+import { until } from "../test/support/until";
 import {
   type Command,
   type Contender,

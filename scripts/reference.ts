@@ -2,15 +2,12 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format } from "prettier";
-import { partsOf } from "../provider/schema/compare";
-import { type Effect, type Field, object } from "../provider/schema/fields";
+import { KINDS } from "../provider/kinds";
 import type { Kind } from "../provider/lifecycle/kind";
 import { HOUR, MINUTE } from "../provider/run/run";
-import { cyborgKinds } from "../provider/cyborg/kinds";
-import { tensorflowKinds } from "../provider/tensorflow/kinds";
-import { tpuKinds } from "../provider/tpu/kinds";
+import { partsOf } from "../provider/schema/compare";
+import { type Effect, type Field, object } from "../provider/schema/fields";
 import { queuedResourceKind } from "../provider/tpu/queued-resource/kind";
-import { vertexKinds } from "../provider/vertex/kinds";
 import { type Export, type Property, readExports } from "./public-types";
 import { ROOT } from "./tools";
 
@@ -40,7 +37,6 @@ const fleetKind: Kind = {
   }),
   outputs: ["requests", "members"],
 };
-const KINDS = [...tpuKinds, fleetKind, ...vertexKinds, ...cyborgKinds, ...tensorflowKinds];
 
 const code = (text: unknown): string => `\`${text}\``;
 const titleOf = ({ module, name }: Export): string => `${module}.${name}`;
@@ -106,8 +102,10 @@ function ownOutputs({ args, result }: Export): Property[] {
 }
 
 function resourcePage(resource: Export): string[] {
-  const kind = KINDS.find(({ type }) => type === `${resource.module}:${resource.name}`);
-  if (!kind) throw new Error(`${titleOf(resource)} has no kind. Add its module to KINDS.`);
+  const kind = [...KINDS, fleetKind].find(
+    ({ type }) => type === `${resource.module}:${resource.name}`,
+  );
+  if (!kind) throw new Error(`${titleOf(resource)} has no kind. Add it to provider/kinds.ts.`);
   const outputs = ownOutputs(resource);
   if (
     outputs

@@ -1,21 +1,23 @@
 /** `audit`: compares a stack with all that its projects hold. It deletes nothing. */
-import { messageOf } from "../../provider/run/errors";
-import { logicalNameOf } from "../../provider/lifecycle/stored-state";
-import { stackMark } from "../../provider/lifecycle/ownership";
-import { settingsIn } from "../../provider/hosts/dynamic/provider";
-import { removalCommand } from "../../provider/google/gcloud";
-import { marksIn, STACK_LABEL } from "../../provider/google/labels";
-import { defaultPlace } from "../../provider/google/location";
-import { lastSegment, partsOfName } from "../../provider/google/standard/names";
-import { inventory } from "../../provider/tpu/inventory";
-import { isDeadRequest, marksOfRequest, stateOfRequest } from "../../provider/tpu/queued-resource/read";
-import { hasEnded, Jobs } from "../../provider/vertex/jobs";
-import { reasonOf } from "../describe";
-import { exitCode, type Stack, type Terminal } from "../stack/stack";
-import { type Account, kindOf, readingRun, readState } from "../../provider/inspect/state";
-import { isLost, type Observation, survey } from "../../provider/inspect/survey";
+import {
+  type Account,
+  discoverMarkable,
+  inspectionOf,
+  isDead,
+  isLost,
+  kindOf,
+  logicalNameOf,
+  messageOf,
+  type Observation,
+  readingRun,
+  readState,
+  reasonOf,
+  settingsIn,
+  survey,
+} from "../../provider/inspect";
 import { renderTable } from "../output/table";
 import { byText, printable, renderJson } from "../output/text";
+import { exitCode, type Stack, type Terminal } from "../stack/stack";
 
 export interface AuditOptions {
   json?: boolean;
@@ -43,68 +45,26 @@ const HEADINGS = {
 
 type Report = Record<keyof typeof HEADINGS, Finding[]> & { unchecked: string[] };
 
-const QUEUED = ["ACCEPTED", "WAITING_FOR_RESOURCES"];
-
-/** An object in the cloud, and the mark of the stack that made it. */
-interface Found {
-  id: string;
-  state: string;
-  mark?: string;
-}
-
-async function objectsOf({ id, run, places }: Account, unchecked: string[]): Promise<Found[]> {
-  const named = [await defaultPlace(run, "project", places[0]?.project)];
-  const projects = new Set([...named, ...places.map(({ project }) => project)]);
-  const failed = (place: string) => (error: unknown) => {
-    unchecked.push(run.secrets.hide(`${place} could not be listed: ${messageOf(error)}`));
-    return [];
-  };
-  const tpusIn = async (project: string): Promise<Found[]> => {
-    const { requests, nodes, unreachable } = await inventory(run, project);
-    unchecked.push(...unreachable.map((zone) => `${lastSegment(zone)} could not be reached.`));
-    return [
-      ...requests.map((live) => ({
-        id: live.request.name,
-        state: stateOfRequest(live.request),
-        mark: marksOfRequest(live).stack,
-      })),
-      ...nodes.map(({ name, state = "", labels }) => ({
-        id: name,
-        state,
-        mark: marksIn(labels).stack,
-      })),
-    ];
-  };
-  const jobsIn = async (project: string, region: string): Promise<Found[]> => {
-    const mark = stackMark({ stack: id }) ?? "";
-    const jobs = await new Jobs(run, project, region).labelled(STACK_LABEL, mark);
-    const live = jobs.filter(({ state }) => !hasEnded(state));
-    return live.map(({ name, state = "" }) => ({ id: name, state, mark }));
-  };
-  const found = await Promise.all([
-    ...[...projects].map((project) => (project ? tpusIn(project).catch(failed(project)) : [])),
-    ...places.map(({ project = "", region }) =>
-      region ? jobsIn(project, region).catch(failed(`${project} in ${region}`)) : [],
-    ),
-  ]);
-  return found.flat();
-}
-
 async function auditCloud(
   accounts: Account[],
   observations: Observation[],
   report: Report,
 ): Promise<void> {
-  const found = await Promise.all(accounts.map((account) => objectsOf(account, report.unchecked)));
-  const marks = accounts.map(({ id }) => stackMark({ stack: id }));
+  const listings = await Promise.all(accounts.map(discoverMarkable));
+  for (const { failures, unreachable } of listings) {
+    report.unchecked.push(
+      ...failures,
+      ...unreachable.map((zone) => `${zone} could not be reached.`),
+    );
+  }
+  const marks = accounts.map(({ mark }) => mark);
   // Where the recorded object is gone, another may have taken its name.
   const held = new Set(observations.filter(({ state }) => state !== "GONE").map(({ id }) => id));
-  for (const { id, state, mark } of new Map(found.flat().map((one) => [one.id, one])).values()) {
-    const { name, location: zone, collection } = partsOfName(id);
+  const objects = new Map(listings.flatMap(({ items }) => items).map((one) => [one.id, one]));
+  for (const { kind, id, name, zone, state, health, mark, removal: command } of objects.values()) {
     const finding = { name, id, zone, state };
-    const command = removalCommand(id);
     const ours = mark !== undefined && marks.includes(mark);
-    if (collection === "queuedResources" && isDeadRequest(state)) {
+    if (inspectionOf(kind).holdsQuotaWhenDead && isDead(health)) {
       const owner = held.has(id) || ours ? "this stack's" : mark ? "another stack's" : "unmanaged";
       report.deadRequests.push({
         ...finding,
@@ -118,13 +78,21 @@ async function auditCloud(
   }
 }
 
+const isQueued = ({ health }: Observation): boolean => health?.phase === "queued";
+
 function auditState(observations: Observation[], report: Report): void {
   for (const observation of observations) {
-    const { name, id, state, outputs, stored, error } = observation;
-    const finding = { name, id, zone: outputs.zone as string, state, reason: reasonOf(observation) };
-    const refused = state === "FAILED" || (state === "GONE" && stored.pendingReplacement);
+    const { name, id, state, outputs, stored, health, error } = observation;
+    const finding = {
+      name,
+      id,
+      zone: outputs.zone as string,
+      state,
+      reason: reasonOf(observation),
+    };
+    const refused = health?.phase === "refused" || (state === "GONE" && stored.pendingReplacement);
     if (error) report.unchecked.push(`${name} could not be read: ${error}`);
-    else if (refused || QUEUED.includes(state)) report.blocked.push(finding);
+    else if (refused || isQueued(observation)) report.blocked.push(finding);
     else if (isLost(observation)) report.missing.push(finding);
   }
 }
@@ -170,7 +138,7 @@ export async function audit(
 ): Promise<number> {
   const state = readState(await stack.resources());
   if (state.accounts.length === 0) {
-    state.accounts.push({ id: "", run: readingRun(settingsIn(await stack.config())), places: [] });
+    state.accounts.push({ run: readingRun(settingsIn(await stack.config())), places: [] });
   }
   const report: Report = {
     leaked: [],
@@ -195,9 +163,9 @@ export async function audit(
   else if (text) terminal.out(text);
   else if (unchecked.length === 0) terminal.err("Nothing is leaked, missing or unmanaged.");
   for (const gap of report.unchecked) terminal.err(printable(`Incomplete: ${gap}`));
-  const refused = report.blocked.filter(({ state }) => !QUEUED.includes(state));
+  const refused = report.blocked.length - observations.filter(isQueued).length;
   return exitCode({
-    findings: report.leaked.length + report.missing.length + refused.length > 0,
+    findings: report.leaked.length + report.missing.length + refused > 0,
     incomplete: unchecked.length > 0,
   });
 }

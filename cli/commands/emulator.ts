@@ -113,7 +113,7 @@ function addControls(parent: Command): void {
       .option("--skip <n>", "let this many matching requests pass first", wholeNumber(0))
       .option("--times <n>", "how many requests (default: 1)", wholeNumber(1));
 
-  const step = ["<step>", "the worker's number, from 0", wholeNumber(0)] as const;
+  const task = ["<task>", "the worker's number, from 0", wholeNumber(0)] as const;
 
   control("preempt <name>", "preempt a node or a queued resource", "preempt").addOption(
     new Option("--state <state>", "what a node becomes").choices(["PREEMPTED", "TERMINATED"]),
@@ -131,9 +131,9 @@ function addControls(parent: Command): void {
   );
   control("remove <name>", "make a node, a queued resource or a job vanish", "remove");
   control("finish-job <name> <state>", "end a job as SUCCEEDED, FAILED...", "finishJob");
-  control("restart-worker", "restart a TensorFlow worker", "restartWorker").argument(...step);
+  control("restart-worker", "restart a TensorFlow worker", "restartWorker").argument(...task);
   control("receive-tensor", "have a TensorFlow worker receive a tensor", "receiveTensor")
-    .argument(...step)
+    .argument(...task)
     .argument("<stepId>", "the step that it belongs to");
   fault("fail", "answer the next request with an error", "status")
     .option("--status <code>", "the HTTP status", wholeNumber(200, 599), 503)

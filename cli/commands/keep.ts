@@ -1,14 +1,21 @@
 /** `keep`: watches a stack's TPUs, and has Pulumi replace those that are lost. */
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf } from "../../provider/run/errors";
-import { MINUTE, SECOND } from "../../provider/run/run";
-import { formatElapsed } from "../../provider/run/step";
-import { isRunning } from "../describe";
-import { whyNotRestorable } from "../stack/restorable";
-import { exitCode, type Stack, StackLocked, type StoredResource, type Terminal } from "../stack/stack";
-import { readState, TPU_KINDS, type Tracked } from "../../provider/inspect/state";
-import { isLost, type Observation, survey } from "../../provider/inspect/survey";
+import {
+  formatElapsed,
+  inspectionOf,
+  isLost,
+  messageOf,
+  MINUTE,
+  type Observation,
+  readState,
+  SECOND,
+  type StoredResource,
+  survey,
+  type Tracked,
+} from "../../provider/inspect";
 import { printable } from "../output/text";
+import { whyNotRestorable } from "../stack/restorable";
+import { exitCode, type Stack, StackLocked, type Terminal } from "../stack/stack";
 
 export interface KeepOptions {
   once?: boolean;
@@ -27,12 +34,13 @@ const LONGEST_BACKOFF = 15 * MINUTE;
 const STATE_LIFE = MINUTE;
 /** A zone that does not answer is left for the next look. */
 const PATIENCE = 10 * SECOND;
-/** Pulumi could only wait in these states, and would hold the lock meanwhile. */
-const ENDING = ["SUSPENDING", "DELETING"];
 
 const STACK = "stack";
 
 const urnOf = ({ stored }: Tracked): string => stored.urn;
+
+/** Pulumi could only wait for such a one, and would hold the lock meanwhile. */
+const isEnding = ({ health }: Observation): boolean => health?.phase === "ending";
 
 class Keeper {
   private resources: StoredResource[] = [];
@@ -85,14 +93,14 @@ class Keeper {
       return "again";
     }
     this.said.delete(STACK);
-    const awaited = observations.some((one) => ENDING.includes(one.state) && this.mayTry(one));
+    const awaited = observations.some((one) => isEnding(one) && this.mayTry(one));
     return awaited ? "waiting" : "idle";
   }
 
   private async readState(): Promise<void> {
     this.resources = await this.stack.resources();
     const { tracked } = readState(this.resources);
-    this.tracked = tracked.filter(({ kind }) => TPU_KINDS.includes(kind));
+    this.tracked = tracked.filter(({ kind }) => inspectionOf(kind).restorable);
     this.readAt = Date.now();
     const urns = new Set(this.tracked.map(urnOf));
     for (const urn of this.unresolved) if (!urns.has(urn)) this.unresolved.delete(urn);
@@ -114,11 +122,13 @@ class Keeper {
   }
 
   private isDue(observation: Observation): boolean {
-    return this.mayTry(observation) && !ENDING.includes(observation.state);
+    return this.mayTry(observation) && !isEnding(observation);
   }
 
   private isNews(observation: Observation): boolean {
-    return this.isDue(observation) || (isLost(observation) && !this.unresolved.has(urnOf(observation)));
+    return (
+      this.isDue(observation) || (isLost(observation) && !this.unresolved.has(urnOf(observation)))
+    );
   }
 
   private note(observation: Observation): void {
@@ -133,10 +143,11 @@ class Keeper {
       if (obstacle) this.say(urn, "skipped", `${name}: ${obstacle}`);
       return;
     }
+    const running = observation.health?.phase === "running";
     if (this.unresolved.delete(urn)) this.log("restored", where);
-    else if (isRunning(state) && this.attempts.has(urn)) this.log("running", where);
+    else if (running && this.attempts.has(urn)) this.log("running", where);
     this.said.delete(urn);
-    if (isRunning(state)) this.attempts.delete(urn);
+    if (running) this.attempts.delete(urn);
   }
 
   private async restore(due: Observation[]): Promise<void> {
@@ -155,7 +166,8 @@ class Keeper {
       const error = errors.get(urnOf(before));
       const after = this.tracked.find((one) => urnOf(one) === urnOf(before));
       // One resource's failure can end the run before another's turn, which then comes at once.
-      if (!error && errors.size > 0 && after?.context.seen?.uid === before.context.seen?.uid) continue;
+      if (!error && errors.size > 0 && after?.context.seen?.uid === before.context.seen?.uid)
+        continue;
       const pause = this.backOff(urnOf(before));
       if (!error) continue;
       const next = this.options.once ? "" : ` Next attempt in ${formatElapsed(pause)}.`;

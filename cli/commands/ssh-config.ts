@@ -1,13 +1,14 @@
 /** `ssh-config`: an OpenSSH host entry for every worker of every slice. */
 import { isIP } from "node:net";
-import { lastSegment } from "../../provider/google/standard/names";
-import { nodeKind } from "../../provider/tpu/legacy-node";
-import type { Host } from "../../provider/tpu/node/lifecycle";
-import type { Slice } from "../../provider/tpu/queued-resource/mapping";
-import { exitCode, type Stack, type Terminal } from "../stack/stack";
-import { readState, TPU_KINDS } from "../../provider/inspect/state";
-import { type Observation, survey } from "../../provider/inspect/survey";
+import {
+  inspectionOf,
+  type Machines,
+  type Observation,
+  readState,
+  survey,
+} from "../../provider/inspect";
 import { byText, claimName, printable, renderJson } from "../output/text";
+import { exitCode, type Stack, type Terminal } from "../stack/stack";
 
 export interface SshOptions {
   external?: boolean;
@@ -16,6 +17,8 @@ export interface SshOptions {
   identityFile?: string;
   proxyJump?: string;
 }
+
+type Host = Machines["hosts"][number];
 
 interface Worker extends Host {
   host: string;
@@ -39,14 +42,9 @@ const hostWord = (text: string): string =>
 
 const isAddress = (text = ""): boolean => isIP(text) !== 0 && !text.includes("%");
 
-function slicesOf({ id, state, outputs }: Observation): Slice[] {
-  const own = { name: lastSegment(id), state, hosts: outputs.hosts as Host[] };
-  return (outputs.slices as Slice[] | undefined) ?? [own];
-}
-
 function workersOf(observation: Observation, external: boolean, taken: Set<string>): Worker[] {
   const { name: resource, outputs } = observation;
-  const slices = slicesOf(observation);
+  const slices = inspectionOf(observation.kind).machines?.(outputs) ?? [];
   const stem = claimName(hostWord(resource), taken);
   const made = Date.parse(String(outputs.createTime)) || 0;
   return slices.flatMap(({ name: node, state, hosts }, slice) =>
@@ -95,8 +93,7 @@ export async function sshConfig(
 ): Promise<number> {
   const shared = optionLines(options);
   const { tracked } = readState(await stack.resources());
-  // An API v1 node has no VM to log in to.
-  const slices = tracked.filter(({ kind }) => TPU_KINDS.includes(kind) && kind !== nodeKind);
+  const slices = tracked.filter(({ kind }) => inspectionOf(kind).machines);
   const observations = await survey(slices.sort((a, b) => byText(a.name, b.name)));
   const taken = new Set<string>();
   const workers = observations.flatMap((observation) => {

@@ -129,7 +129,7 @@ function adoptCommand(): Command {
     .argument("[names...]", "only these names, in which * stands for anything")
     .option("--zone <zone>", "only this zone; may be repeated", repeated)
     .option("--label <key[=value]>", "only those with this label; may be repeated", repeated)
-    .addOption(new Option("--only <what>", "ask one cloud only").choices(["tpus", "profiles"]))
+    .option("--only <what>", "ask for one kind of thing only, such as tpus or profiles")
     .option("--project <project>", "the Google Cloud project (default: the stack's)")
     .option("--metadata", "print metadata too, which may hold secrets")
     .option("--all", "include dead objects, and those with a stack's mark")

@@ -1,15 +1,21 @@
 /** `status`: one live table of a stack's accelerators and jobs. */
 import { setTimeout as delay } from "node:timers/promises";
 import { styleText } from "node:util";
-import { messageOf } from "../../provider/run/errors";
-import { HOUR } from "../../provider/run/run";
-import { formatElapsed } from "../../provider/run/step";
-import { type Capacity, capacityOf, isRunning, isUnhealthy, nodesOf, reasonOf } from "../describe";
-import { EXIT, exitCode, type Stack, type Terminal } from "../stack/stack";
-import { readState } from "../../provider/inspect/state";
-import { isLost, type Observation, survey } from "../../provider/inspect/survey";
+import {
+  type Capacity,
+  capacityOf,
+  formatElapsed,
+  HOUR,
+  isLost,
+  messageOf,
+  type Observation,
+  readState,
+  reasonOf,
+  survey,
+} from "../../provider/inspect";
 import { renderTable } from "../output/table";
 import { byText, printableLines, renderJson } from "../output/text";
+import { EXIT, exitCode, type Stack, type Terminal } from "../stack/stack";
 
 export interface StatusOptions {
   json?: boolean;
@@ -21,8 +27,6 @@ export interface StatusOptions {
 
 const CONDITIONS = ["problem", "waiting", "ok"] as const;
 const COLOURS = { problem: "red", waiting: "yellow", ok: "reset" } as const;
-const TROUBLED = /FAILED|EXPIRED|REPAIRING|UNKNOWN|HIDDEN|PARTIALLY/i;
-const SETTLED = /^(STOPPED|PRESENT|DELETED|Initial|Bound|Unbound)$|RUNNING|SUCCEEDED|CANCELLED/;
 const CLEAR_SCREEN = "\u001b[H\u001b[2J";
 
 interface Row extends Capacity {
@@ -45,10 +49,9 @@ interface Total {
 }
 
 function conditionOf(observation: Observation): Row["condition"] {
-  const { state, error } = observation;
-  const sick = nodesOf(observation).some(isUnhealthy);
-  if (isLost(observation) || error || sick || TROUBLED.test(state)) return "problem";
-  return isRunning(state) || SETTLED.test(state) ? "ok" : "waiting";
+  const { health } = observation;
+  if (!health || isLost(observation) || health.unwell) return "problem";
+  return health.phase === "running" || health.phase === "idle" ? "ok" : "waiting";
 }
 
 function rowOf(observation: Observation): Row {
@@ -67,13 +70,14 @@ function rowOf(observation: Observation): Row {
   };
 }
 
-function totalsOf(rows: Row[]): Total[] {
+function totalsOf(observations: Observation[]): Total[] {
   const totals = new Map<string, Total>();
-  for (const { zone, tier, chips, state } of rows) {
+  for (const observation of observations) {
+    const { zone, tier, chips } = rowOf(observation);
     if (!chips) continue;
     const total = totals.get(`${zone} ${tier}`) ?? { zone, tier, running: 0, declared: 0 };
     total.declared += chips;
-    if (isRunning(state)) total.running += chips;
+    if (observation.health?.phase === "running") total.running += chips;
     totals.set(`${zone} ${tier}`, total);
   }
   return [...totals].sort(([a], [b]) => byText(a, b)).map(([, total]) => total);
@@ -109,7 +113,7 @@ async function show(stack: Stack, options: StatusOptions, terminal: Terminal): P
   const observations = await survey(readState(await stack.resources()).tracked);
   const rank = ({ condition }: Row): number => CONDITIONS.indexOf(condition);
   const rows = observations.map(rowOf).sort((a, b) => rank(a) - rank(b) || byText(a.name, b.name));
-  const report = { resources: rows, totals: totalsOf(rows) };
+  const report = { resources: rows, totals: totalsOf(observations) };
   if (options.json) {
     terminal.out(options.watch ? printableLines(JSON.stringify(report)) : renderJson(report));
   } else if (rows.length === 0) {

@@ -1,6 +1,6 @@
 /** Declarations as stack config or as TypeScript. In both, text stays text. */
 import { Document, Scalar, visit } from "yaml";
-import type { Values } from "../../provider/schema/fields";
+import type { Values } from "../../provider/inspect";
 import { printableLines, renderJson } from "./text";
 
 export interface Entry {

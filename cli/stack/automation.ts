@@ -1,10 +1,10 @@
 /** A real stack, through the Automation API. */
 import * as automation from "@pulumi/pulumi/automation/index.js";
-import { logicalNameOf } from "../../provider/lifecycle/stored-state";
+import { logicalNameOf, type StoredResource } from "../../provider/inspect";
 import { pulumiCommand } from "./pulumi-command";
 import { replay } from "./replay";
 import { whyNotRestorable } from "./restorable";
-import { type Loss, type Stack, StackLocked, type StoredResource, type Uncreated } from "./stack";
+import { type Loss, type Stack, StackLocked, type Uncreated } from "./stack";
 
 const KEEP_MESSAGE = "pulumi-accelerators keep";
 const HISTORY_DEPTH = 100;

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { PulumiCommand } from "@pulumi/pulumi/automation/index.js";
-import { messageOf } from "../../provider/run/errors";
+import { messageOf } from "../../provider/inspect";
 import { StackLocked } from "./stack";
 
 interface Printed {

@@ -3,10 +3,16 @@
  * there can be applied: not to a resource, a provider's settings or the stack's outputs.
  */
 import * as pulumi from "@pulumi/pulumi";
-import { type Values, valuesOf } from "../../provider/schema/fields";
-import { logicalNameOf, META } from "../../provider/lifecycle/stored-state";
-import type { Loss, StoredResource } from "./stack";
-import { mapSecrets, SECRET_MARK } from "../../provider/inspect/state";
+import {
+  logicalNameOf,
+  mapSecrets,
+  META,
+  SECRET_MARK,
+  type StoredResource,
+  type Values,
+  valuesOf,
+} from "../../provider/inspect";
+import type { Loss } from "./stack";
 
 const PROVIDER_TYPE = "pulumi:providers:";
 
@@ -41,7 +47,7 @@ export function replay(resources: StoredResource[], losses: Loss[]): Values {
   function inputsOf({ urn, inputs, propertyDependencies }: StoredResource): Values {
     const values = asSent(inputs);
     const loss = losses.find((one) => one.urn === urn);
-    if (loss) values[META] = { ...valuesOf(values[META]), restores: loss.uid };
+    if (loss) values[META] = { ...valuesOf(values[META]), lostUid: loss.uid, skipQueueWait: true };
     const entries = Object.entries(values).map(([key, value]) => {
       const sources = resourcesAt(propertyDependencies?.[key]).map((source) => source.urn);
       return [key, sources.length > 0 ? pulumi.all(sources).apply(() => value) : value];

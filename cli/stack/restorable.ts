@@ -1,6 +1,5 @@
 /** Whether `keep` can replace a resource from state alone, and leave everything else as it is. */
-import { logicalNameOf } from "../../provider/lifecycle/stored-state";
-import type { StoredResource } from "./stack";
+import { logicalNameOf, type StoredResource } from "../../provider/inspect";
 
 /** What `replay` passes on. */
 const REPLAYED = [

@@ -1,36 +1,5 @@
 /** What the commands need of a Pulumi stack, and of the terminal. */
-import type { Values } from "../../provider/schema/fields";
-
-/** A resource as `pulumi stack export --show-secrets` gives it. */
-export interface StoredResource {
-  urn: string;
-  type: string;
-  custom?: boolean;
-  id?: string;
-  inputs?: Values;
-  outputs?: Values;
-  parent?: string;
-  /** The provider's URN, `::` and its id. */
-  provider?: string;
-  dependencies?: string[];
-  propertyDependencies?: Record<string, string[] | null>;
-  deletedWith?: string;
-  replaceWith?: string[];
-  replacementTrigger?: unknown;
-  hideDiff?: string[];
-  external?: boolean;
-  protect?: boolean;
-  retainOnDelete?: boolean;
-  additionalSecretOutputs?: string[];
-  ignoreChanges?: string[];
-  replaceOnChanges?: string[];
-  /** In seconds. */
-  customTimeouts?: Record<string, number>;
-  /** It has a successor and only waits to be deleted. */
-  delete?: boolean;
-  /** It was deleted to be replaced, and its successor has not been made. */
-  pendingReplacement?: boolean;
-}
+import type { StoredResource, Values } from "../../provider/inspect";
 
 export interface Loss {
   urn: string;

@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { CloudError, unlessGone } from "../run/errors";
-import { type ArgsOf, type Draft, list, object, type SpecOf, type Values } from "../schema/fields";
 import { defineKind } from "../lifecycle/kind";
-import type { Problem } from "../schema/parse";
-import { resourceClass } from "../hosts/dynamic/resource";
-import { MINUTE } from "../run/run";
-import { text, textSchema } from "../schema/scalars";
-import type { Step } from "../run/step";
 import { cyborgOf } from "../openstack/cyborg-client";
+import { CloudError, unlessGone } from "../run/errors";
+import { MINUTE } from "../run/run";
+import type { Step } from "../run/step";
+import { type ArgsOf, type Draft, list, object, type SpecOf, type Values } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import { text, textSchema } from "../schema/scalars";
 import {
   endpoint,
   findNothing,
@@ -29,8 +28,8 @@ import {
   stateOf,
   unbind,
 } from "./binding";
-import { unitsIn } from "./groups";
 import { issue } from "./create-requests";
+import { unitsIn } from "./groups";
 import type { AcceleratorRequestInfo } from "./records";
 
 const filled = text(textSchema.min(1, "must not be empty."));
@@ -79,9 +78,12 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
   outputs: ["state", "requests"],
   timeouts: { create: 10 * MINUTE, update: 10 * MINUTE, delete: 5 * MINUTE },
   validate,
-  locators: ["instanceUuid"],
-  targets: ({ instanceUuid }) => (instanceUuid ? [`requests of instance ${instanceUuid}`] : []),
-  find: findNothing,
+  inspection: {},
+  naming: {
+    fields: ["instanceUuid"],
+    targets: ({ instanceUuid }) => (instanceUuid ? [`requests of instance ${instanceUuid}`] : []),
+    find: findNothing,
+  },
   endpoint,
 
   async get(id, step) {
@@ -93,7 +95,11 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
   // Requests are only ever reached by the UUIDs that our own POST returned.
   identify: ({ id }, { owner }) => ({ id, owner }),
   observe,
-  isDead: ({ state }) => state === "Incomplete",
+  health({ state }) {
+    const settled = ["Initial", "Bound", "Unbound"].includes(String(state));
+    const phase = state === "Incomplete" ? "dead" : settled ? "idle" : "pending";
+    return { phase, unwell: String(state).endsWith("Failed") };
+  },
 
   async create({ deviceProfileName, instanceUuid }, step) {
     if (instanceUuid) await refuseIfServed(instanceUuid, "", step.run);
@@ -109,7 +115,7 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
     return instanceUuid ? bind(batch, instanceUuid, bindings, step) : unbind(batch, step);
   },
   // One at a time: releases disagree on what a list with a missing member does to the others.
-  async remove({ requests }, { run }) {
+  async delete({ requests }, { run }) {
     for (const { uuid, instanceUuid } of requests) {
       await unlessGone(
         cyborgOf(run).request({
@@ -122,15 +128,6 @@ export const acceleratorRequestKind = defineKind<Spec, Batch>({
     }
   },
 });
-
-/**
- * All the requests that one device profile yields, bound to a server or not. For ordinary servers,
- * name the profile in a flavor and leave the requests to Nova: a bind attaches nothing by itself.
- */
-export class AcceleratorRequest extends resourceClass<
-  AcceleratorRequestArgs,
-  AcceleratorRequestState
->(acceleratorRequestKind) {}
 
 function observe(batch: Batch): Values {
   const { requests } = batch;

@@ -1,19 +1,19 @@
-import { CloudError, isClass } from "../run/errors";
-import { type ArgsOf, object, type SpecOf } from "../schema/fields";
-import { segment } from "../run/http";
 import { defineKind } from "../lifecycle/kind";
-import { resourceClass } from "../hosts/dynamic/resource";
+import { cyborgOf } from "../openstack/cyborg-client";
+import { CloudError, isClass } from "../run/errors";
+import { segment } from "../run/http";
 import { MINUTE } from "../run/run";
 import type { Step } from "../run/step";
-import { cyborgOf } from "../openstack/cyborg-client";
+import { type ArgsOf, object, type SpecOf } from "../schema/fields";
 import { endpoint, findNothing, getOne, knownDeployables, uuid } from "./api";
 import { type DeployableInfo, toDeployable, type Wire } from "./records";
 
 const fields = object({
   /** The FPGA to program: a `uuid` from `getDeployables`. */
   deployableUuid: uuid().required(),
+  // After a failed attempt nobody knows what the FPGA holds, so even the recorded image is sent again.
   /** The Glance image that holds the bitstream. Changing it programs the FPGA again. */
-  imageUuid: uuid().required().updatable(),
+  imageUuid: uuid().required().updatable().unverifiable(),
 });
 
 type Spec = SpecOf<typeof fields>;
@@ -38,9 +38,12 @@ export const bitstreamKind = defineKind<Spec, DeployableInfo>({
     const reason = "names no deployable in this cloud. cyborg.getDeployables lists them.";
     return [{ field: "deployableUuid", reason }];
   },
-  locators: ["deployableUuid"],
-  targets: ({ deployableUuid }) => [`bitstream of ${deployableUuid}`],
-  find: findNothing,
+  inspection: false,
+  naming: {
+    fields: ["deployableUuid"],
+    targets: ({ deployableUuid }) => [`bitstream of ${deployableUuid}`],
+    find: findNothing,
+  },
   endpoint,
 
   async get(id, { run }) {
@@ -51,20 +54,11 @@ export const bitstreamKind = defineKind<Spec, DeployableInfo>({
   observe: ({ uuid, name, rpUuid }) => ({ deployableUuid: uuid, deployableName: name, rpUuid }),
 
   create: program,
-  // After a failed attempt nobody knows what the FPGA holds, so even a return to the recorded image
-  // has to program it. `update` would see no change there.
-  settle: async (deployable, spec, step) =>
-    step.action === "update" ? program(spec, step) : deployable,
-  async remove({ name }, step) {
+  update: (_deployable, spec, _changes, step) => program(spec, step),
+  async delete({ name }, step) {
     step.inform(`${name} keeps its bitstream: Cyborg has no call that undoes programming.`);
   },
 });
-
-/**
- * Programs an FPGA. Cyborg can neither report what is loaded nor unload it, so refresh sees no
- * drift, and deleting this resource leaves the FPGA as it is.
- */
-export class Bitstream extends resourceClass<BitstreamArgs, BitstreamState>(bitstreamKind) {}
 
 async function program({ deployableUuid, imageUuid }: Spec, step: Step): Promise<DeployableInfo> {
   const path = `/deployables/${segment(deployableUuid)}/program`;

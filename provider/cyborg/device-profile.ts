@@ -1,13 +1,13 @@
-import { CloudError, isClass } from "../run/errors";
-import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
-import { segment } from "../run/http";
+import type { Inventory } from "../lifecycle/inspection";
 import { defineKind } from "../lifecycle/kind";
-import type { Problem } from "../schema/parse";
-import { resourceClass } from "../hosts/dynamic/resource";
-import { MINUTE } from "../run/run";
-import { flag, matching, textSchema, verbatim } from "../schema/scalars";
-import type { Step } from "../run/step";
 import { cyborgOf } from "../openstack/cyborg-client";
+import { CloudError, isClass } from "../run/errors";
+import { segment } from "../run/http";
+import { MINUTE } from "../run/run";
+import type { Step } from "../run/step";
+import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import { flag, matching, textSchema, verbatim } from "../schema/scalars";
 import {
   endpoint,
   getOne,
@@ -18,7 +18,7 @@ import {
   sameName,
   withDashes,
 } from "./api";
-import { groupWarnings, groups, valueProblems } from "./groups";
+import { groups, groupWarnings, valueProblems } from "./groups";
 import {
   type AcceleratorRequestInfo,
   type DeviceProfileInfo,
@@ -53,6 +53,23 @@ export interface DeviceProfileState extends Spec {
   createdAt: string;
 }
 
+const inventory: Inventory<DeviceProfileInfo> = {
+  group: "profiles",
+  marked: false,
+  async scopes({ settings, env }, { required, filtered }) {
+    const configured = settings.openstack || env.OS_CLOUD?.trim() || env.OS_AUTH_URL?.trim();
+    return required || (configured && !filtered) ? [{}] : [];
+  },
+  async list(run) {
+    const items = (await listProfiles(run)).map((live) => ({
+      live,
+      id: live.uuid,
+      name: live.name,
+    }));
+    return { items, unreachable: [] };
+  },
+};
+
 export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
   type: "cyborg:DeviceProfile",
   noun: "device profile",
@@ -60,15 +77,18 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
   outputs: ["uuid", "createdAt"],
   timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
   validate,
-  locators: ["name"],
-  targets: ({ name = "" }) => [`device profile ${name.toLowerCase()}`],
+  inspection: { configKey: "deviceProfiles", inventory, exporter: {} },
+  naming: {
+    fields: ["name"],
+    targets: ({ name = "" }) => [`device profile ${name.toLowerCase()}`],
+    async find({ name = "" }, { run, context }) {
+      const ours = withDashes(context.owner);
+      const profiles = await listProfiles(run);
+      return profiles.filter((profile) => profile.uuid === ours || sameName(profile.name, name));
+    },
+  },
   endpoint,
 
-  async find({ name = "" }, { run, context }) {
-    const ours = withDashes(context.owner);
-    const profiles = await listProfiles(run);
-    return profiles.filter((profile) => profile.uuid === ours || sameName(profile.name, name));
-  },
   async get(id, { run }) {
     const reply = await getOne(run, "device_profiles", id);
     return reply && fromWire<DeviceProfileInfo>(reply.device_profile as Wire);
@@ -83,7 +103,7 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
       await cyborgOf(run).request<Wire>({ method: "POST", path: "/device_profiles", body }),
     );
   },
-  async remove({ uuid, name }, step) {
+  async delete({ uuid, name }, step) {
     try {
       await cyborgOf(step.run).request({
         method: "DELETE",
@@ -96,11 +116,6 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
     }
   },
 });
-
-/** A named set of accelerators, which a Nova flavor or an `AcceleratorRequest` asks for. Any change replaces it. */
-export class DeviceProfile extends resourceClass<DeviceProfileArgs, DeviceProfileState>(
-  deviceProfileKind,
-) {}
 
 async function validate({ description, groups = [] }: Draft<Spec>, step: Step): Promise<Problem[]> {
   if (/[\u{10000}-\u{10FFFF}]/u.test(description ?? "")) {

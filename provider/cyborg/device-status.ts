@@ -1,13 +1,12 @@
-import { CloudError } from "../run/errors";
-import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
-import { segment } from "../run/http";
 import { defineKind } from "../lifecycle/kind";
-import type { Problem } from "../schema/parse";
-import { resourceClass } from "../hosts/dynamic/resource";
-import { MINUTE } from "../run/run";
-import { flag } from "../schema/scalars";
-import type { Step } from "../run/step";
 import { cyborgOf } from "../openstack/cyborg-client";
+import { CloudError } from "../run/errors";
+import { segment } from "../run/http";
+import { MINUTE } from "../run/run";
+import type { Step } from "../run/step";
+import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import { flag } from "../schema/scalars";
 import { endpoint, findNothing, getOne, ifReadable, listDevices, uuid } from "./api";
 import { type DeviceInfo, toDevice } from "./records";
 
@@ -19,8 +18,9 @@ const NO_SUCH_DEVICE = "names no device in this cloud. cyborg.getDevices lists t
 const fields = object({
   /** The device, as `getDevices` lists it. */
   deviceUuid: uuid().required(),
+  // Cyborg saves the status before it tells Placement, so it can read right with the job half done.
   /** False takes the device out of scheduling. Servers that already use it keep it. */
-  enabled: flag().required().updatable(),
+  enabled: flag().required().updatable().unverifiable(),
 });
 
 type Spec = SpecOf<typeof fields>;
@@ -44,9 +44,12 @@ export const deviceStatusKind = defineKind<Spec, Held>({
   outputs: ["status", "hostname", "wasEnabled"],
   timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
   validate,
-  locators: ["deviceUuid"],
-  targets: ({ deviceUuid }) => [`status of ${deviceUuid}`],
-  find: findNothing,
+  inspection: false,
+  naming: {
+    fields: ["deviceUuid"],
+    targets: ({ deviceUuid }) => [`status of ${deviceUuid}`],
+    find: findNothing,
+  },
   endpoint,
   get,
   identify: (device, { owner }) => ({ id: device.uuid, owner }),
@@ -70,34 +73,25 @@ export const deviceStatusKind = defineKind<Spec, Held>({
     }
     return device;
   },
-  // Cyborg saves the status before it tells Placement. After a failure the status may look right
-  // with the job half done, so the call is made whenever there is work, whatever was read.
-  async settle(device, { enabled }, step) {
-    const untouched = step.action === "create" && device.wasEnabled === enabled;
-    if (untouched && isEnabled(device) === enabled) return device;
+  async update(device, { enabled }, _changes, step) {
     await setEnabled(device, enabled, step);
     return { ...device, status: enabled ? "enabled" : "maintaining" };
   },
-  async remove(device, step) {
+  async delete(device, step) {
     const differs = [isEnabled(device), step.recorded.enabled].includes(!device.wasEnabled);
     if (differs) await setEnabled(device, device.wasEnabled, step);
   },
 });
 
-/** Keeps a device enabled or disabled. Deleting it puts the device back as it was found. */
-export class DeviceStatus extends resourceClass<DeviceStatusArgs, DeviceStatusState>(
-  deviceStatusKind,
-) {}
-
 function isEnabled({ status }: DeviceInfo): boolean {
   return status === "enabled";
 }
 
-async function get(id: string, { run, recorded, subject }: Step): Promise<Held | undefined> {
+async function get(id: string, { run, recorded, once }: Step): Promise<Held | undefined> {
   const reply = await getOne(run, "devices", id);
   if (!reply) return undefined;
   const device = toDevice(reply);
-  const { wasEnabled = isEnabled(device) } = (subject?.live ?? recorded) as Partial<Held>;
+  const wasEnabled = once("wasEnabled", () => Boolean(recorded.wasEnabled ?? isEnabled(device)));
   return { ...device, wasEnabled };
 }
 

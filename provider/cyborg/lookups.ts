@@ -1,7 +1,7 @@
 /** Cyborg's lists come in an order that depends on the filter. These are sorted, so `[0]` stays put. */
+import { defineLookup } from "../lifecycle/lookup";
 import { CloudError } from "../run/errors";
 import { object } from "../schema/fields";
-import { lookup } from "../hosts/dynamic/lookup";
 import { integer, text } from "../schema/scalars";
 import { didYouMean } from "../schema/suggest";
 import {
@@ -24,8 +24,7 @@ function passes(wanted: string | undefined, actual: string | undefined): boolean
   return wanted === undefined || sameName(wanted, actual ?? "");
 }
 
-/** The physical devices that the agents report, by host. */
-export const [getDevices, getDevicesOutput] = lookup(
+export const getDevices = defineLookup(
   "getDevices",
   object({
     /** Such as `FPGA` or `GPU`. */
@@ -39,8 +38,7 @@ export const [getDevices, getDevicesOutput] = lookup(
     sortedBy(await listDevices(run, filter), (device) => `${device.hostname} ${device.uuid}`),
 );
 
-/** The parts of devices that can be allocated, by name. */
-export const [getDeployables, getDeployablesOutput] = lookup(
+export const getDeployables = defineLookup(
   "getDeployables",
   object({
     /** Most drivers name a deployable after its host and its address. */
@@ -61,8 +59,7 @@ export const [getDeployables, getDeployablesOutput] = lookup(
   },
 );
 
-/** The attributes of deployables, by deployable and key. Needs Cyborg 10 or later. */
-export const [getAttributes, getAttributesOutput] = lookup(
+export const getAttributes = defineLookup(
   "getAttributes",
   object({
     /** A deployable's row number. To go by its UUID or name, use `getDeployables`. */
@@ -77,8 +74,7 @@ export const [getAttributes, getAttributesOutput] = lookup(
   },
 );
 
-/** Device profiles, by name. */
-export const [getDeviceProfiles, getDeviceProfilesOutput] = lookup(
+export const getDeviceProfiles = defineLookup(
   "getDeviceProfiles",
   object({
     /** In any letter case. */
@@ -90,8 +86,7 @@ export const [getDeviceProfiles, getDeviceProfilesOutput] = lookup(
   },
 );
 
-/** One device profile. It is an error if there is none. */
-export const [getDeviceProfile, getDeviceProfileOutput] = lookup(
+export const getDeviceProfile = defineLookup(
   "getDeviceProfile",
   object({
     /** In any letter case. */
@@ -106,8 +101,7 @@ export const [getDeviceProfile, getDeviceProfileOutput] = lookup(
   },
 );
 
-/** The accelerator requests that the caller may see, oldest first. */
-export const [getAcceleratorRequests, getAcceleratorRequestsOutput] = lookup(
+export const getAcceleratorRequests = defineLookup(
   "getAcceleratorRequests",
   object({
     /** The server that they are bound to. */

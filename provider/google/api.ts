@@ -1,30 +1,20 @@
+import type { Listing } from "../lifecycle/inspection";
 import { CloudError, unlessGone } from "../run/errors";
 import { call, isLoopback, type Request, segment } from "../run/http";
-import { limits } from "../schema/limits";
 import type { Run } from "../run/run";
+import { limits } from "../schema/limits";
 import { Credentials } from "./credentials";
-import { explainReply, type Status } from "./standard/errors";
-
-const PAGE_SIZE = "1000";
-
-export interface Operation {
-  name: string;
-  done?: boolean;
-  error?: Status;
-}
-
-export interface Listing<T> {
-  items: T[];
-  /** The locations that did not answer. While there are any, absence proves nothing. */
-  unreachable: string[];
-}
+import type { Dialect, Operation } from "./dialect";
+import { standardDialect } from "./standard/dialect";
 
 /** One version of one of Google's APIs. A `name` is a resource name, such as `projects/p/locations/z`. */
 export class GoogleApi {
   constructor(
     private readonly run: Run,
     readonly endpoint: string,
+    /** The start of every path, such as `v2` or `compute/v1`. */
     private readonly version: string,
+    private readonly dialect: Dialect = standardDialect,
   ) {
     const url = new URL(endpoint);
     if (url.protocol !== "https:" && !isLoopback(url)) {
@@ -40,7 +30,18 @@ export class GoogleApi {
     return unlessGone(this.send<T>("GET", name));
   }
 
-  async send<T = Operation>(
+  /** Sends a write that answers with an operation. */
+  async start(...request: Parameters<GoogleApi["send"]>): Promise<Operation> {
+    return this.dialect.readOperation(await this.send(...request));
+  }
+
+  /** The operation as it is now, or undefined if the service has forgotten it. */
+  async poll({ name }: Operation): Promise<Operation | undefined> {
+    const body = await this.get<object>(name);
+    return body && this.dialect.readOperation(body);
+  }
+
+  async send<T>(
     method: Request["method"],
     name: string,
     { verb, query, body }: { verb?: string } & Pick<Request, "query" | "body"> = {},
@@ -53,7 +54,7 @@ export class GoogleApi {
       {
         authorize: () => credentials.headers(url),
         renew: (refused) => credentials.renew(url, refused),
-        explain: explainReply,
+        explain: this.dialect.explainReply,
       },
       { method, url, query, body },
     );
@@ -66,11 +67,11 @@ export class GoogleApi {
     const listing: Listing<T> = { items: [], unreachable: [] };
     let pageToken: string | undefined;
     for (let pages = 0; pages < limits.pages; pages++) {
-      const page = await this.send<
-        Record<string, T[]> & { nextPageToken?: string; unreachable?: string[] }
-      >("GET", `${parent}/${collection}`, { query: { filter, pageSize: PAGE_SIZE, pageToken } });
-      listing.items.push(...(page[collection] ?? []));
-      listing.unreachable = [...new Set([...listing.unreachable, ...(page.unreachable ?? [])])];
+      const query = { filter, ...this.dialect.pageQuery, pageToken };
+      const body = await this.send("GET", `${parent}/${collection}`, { query });
+      const page = this.dialect.readPage<T>(body, collection);
+      listing.items.push(...page.items);
+      listing.unreachable = [...new Set([...listing.unreachable, ...page.unreachable])];
       pageToken = page.nextPageToken;
       if (!pageToken) return listing;
     }

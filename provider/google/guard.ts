@@ -3,33 +3,30 @@
  * success over it. Resources depend on a guard, so it is deleted last, and it refuses while one remains.
  */
 import { Claims } from "../lifecycle/claims";
-import { CloudError } from "../run/errors";
-import { object, type Values } from "../schema/fields";
+import type { Inventory, Scope } from "../lifecycle/inspection";
 import { defineKind, type Kind } from "../lifecycle/kind";
 import { stackMark } from "../lifecycle/ownership";
+import { CloudError } from "../run/errors";
 import { MINUTE, type Run } from "../run/run";
-import { removalCommand, shellWord } from "./gcloud";
+import { object, type Values } from "../schema/fields";
+import { whole } from "./api";
+import { shellWord } from "./gcloud";
 import { defaultPlace, type Place, projectField, regionField } from "./location";
-
-export interface GuardedPlace {
-  project?: string;
-  region?: string;
-}
 
 interface Guarding {
   type: string;
   regional: boolean;
-  endpoint(run: Run, place: GuardedPlace): string;
-  /** The ids of the objects in a place that bear a stack's mark and still cost something. */
-  leftovers(run: Run, place: Required<GuardedPlace>, mark: string): Promise<string[]>;
+  endpoint(run: Run, place: Scope): string;
+  /** What the guarded kinds have made. */
+  inventories: Inventory[];
 }
 
-export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Kind {
+export function guardKind({ type, regional, endpoint, inventories }: Guarding): Kind {
   const parts: Place[] = regional ? ["project", "region"] : ["project"];
   const all = { project: projectField.updatable(), region: regionField.updatable() };
-  const placesOf = ({ places = [] }: Values): GuardedPlace[] => places as GuardedPlace[];
+  const placesOf = ({ places = [] }: Values): Scope[] => places as Scope[];
   /** A place stays guarded after the settings have moved on from it. */
-  const including = (places: GuardedPlace[], place: GuardedPlace): GuardedPlace[] => {
+  const including = (places: Scope[], place: Scope): Scope[] => {
     const complete = place.project && (place.region || !regional);
     const known = places.some(
       ({ project, region }) => project === place.project && region === place.region,
@@ -37,15 +34,16 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
     return complete && !known ? [...places, place] : places;
   };
 
-  return defineKind<GuardedPlace, GuardedPlace[]>({
+  return defineKind<Scope, Scope[]>({
     type,
     noun: "leak guard",
     fields: object(regional ? all : { project: all.project }),
     outputs: ["places"],
+    inspection: false,
     timeouts: { create: MINUTE, update: MINUTE, delete: 5 * MINUTE },
     async defaults(draft, previous, { run }) {
       const place = { ...draft };
-      for (const part of parts as (keyof GuardedPlace)[])
+      for (const part of parts as (keyof Scope)[])
         place[part] ??= await defaultPlace(run, part, previous[part]);
       return place;
     },
@@ -55,24 +53,28 @@ export function guardKind({ type, regional, endpoint, leftovers }: Guarding): Ki
     observe: (places) => ({ places }),
     create: async (place) => including([], place),
     update: async (places, place) => including(places, place),
-    async remove(places, { run, context }) {
+    async delete(places, { run, context }) {
       const mark = stackMark(context) ?? "";
       const escape = `To drop the guard and leave everything as it is, run: pulumi state delete ${shellWord(context.urn)}`;
       const found = await Promise.all(
-        places.map((place) => leftovers(run, { project: "", region: "", ...place }, mark)),
+        places.flatMap((place) =>
+          inventories.map(async (one) => whole(await one.list(run, place, { mark }))),
+        ),
       ).catch((error: unknown) => {
         throw error instanceof CloudError ? error.adding(escape) : error;
       });
-      const unclaimed = found.flat().filter((id) => !Claims.of(run).holderOf(id));
+      const unclaimed = found
+        .flat()
+        .filter((one) => one.mark === mark && !Claims.of(run).holderOf(one.id));
       // A resource that has moved to another Provider is served by another process.
       const holdings = (unclaimed.length > 0 && (await run.holdings(context))) || [];
-      const leaked = unclaimed.filter((id) => !holdings.some((held) => held.id === id));
+      const leaked = unclaimed.filter(({ id }) => !holdings.some((held) => held.id === id));
       if (leaked.length === 0) return;
       throw new CloudError(
         "failed",
         [
           "these still bear this stack's mark but are not in its state, most likely because a run was killed:",
-          ...leaked.map((id) => `  ${id}\n    ${removalCommand(id)}`),
+          ...leaked.map(({ id, removal }) => `  ${id}\n    ${removal}`),
           "Run `pulumi up` to take them back, or delete them with the commands above; then try again.",
           escape,
         ].join("\n"),

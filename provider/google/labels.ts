@@ -1,8 +1,8 @@
-import { map, type Optional } from "../schema/fields";
-import type { Identity, StepContext } from "../lifecycle/stored-state";
-import { stackMark } from "../lifecycle/ownership";
-import { text, textSchema } from "../schema/scalars";
 import type { Input } from "@pulumi/pulumi";
+import { type Identity, stackMark } from "../lifecycle/ownership";
+import type { StepContext } from "../run/context";
+import { map, type Optional } from "../schema/fields";
+import { text, textSchema } from "../schema/scalars";
 
 export const STACK_LABEL = "pulumi-stack";
 export const OWNER_LABEL = "pulumi-owner";

@@ -1,9 +1,11 @@
 /** Reads a stack's resources from their clouds, as a refresh would, but records nothing. */
 import { setTimeout as delay } from "node:timers/promises";
+import type { Capacity } from "../lifecycle/inspection";
+import { type Health, healthOf, isDead } from "../lifecycle/kind";
+import { locate, readingStep } from "../lifecycle/read";
 import { messageOf } from "../run/errors";
 import type { Values } from "../schema/fields";
-import { locate } from "../lifecycle/update";
-import { readingStep, type Tracked } from "./state";
+import { inspectionOf, type Tracked } from "./state";
 
 export interface Observation extends Tracked {
   /** `gone` is the service's own answer for that very object. Any doubt is `unknown`. */
@@ -12,7 +14,8 @@ export interface Observation extends Tracked {
   state: string;
   /** The outputs as they now are, or as they were recorded. */
   outputs: Values;
-  live?: unknown;
+  /** Absent if it is gone or unknown. Secrets are hidden in its reason. */
+  health?: Health;
   /** Why it is unknown. */
   error?: string;
 }
@@ -34,15 +37,22 @@ function unread(tracked: Tracked, cause: string): Observation {
 async function look(tracked: Tracked): Promise<Observation> {
   const { kind, id, account, context, recorded } = tracked;
   try {
-    const step = readingStep(kind, account.run, context, recorded);
-    const live = await locate(kind, id, step, context);
-    if (live === undefined && !kind.whenGone) {
+    const state = { id, values: recorded, context };
+    const step = readingStep(kind, account.run, state);
+    const live = await locate(kind, state, step, "cached");
+    if (live === undefined && !kind.runsOnce) {
       return { ...tracked, condition: "gone", state: "GONE", outputs: recorded };
     }
-    const now = live === undefined ? kind.whenGone?.(recorded) : kind.observe(live, step);
+    const now = live === undefined ? kind.runsOnce?.whenGone(recorded) : kind.observe(live, step);
     const outputs = { ...recorded, ...now };
-    const condition = kind.isDead?.(outputs) ? "dead" : "present";
-    return { ...tracked, condition, state: String(outputs.state ?? "PRESENT"), outputs, live };
+    const { reason, ...health } = healthOf(kind, outputs, live);
+    return {
+      ...tracked,
+      condition: isDead(health) ? "dead" : "present",
+      state: stateName(outputs),
+      outputs,
+      health: { ...health, reason: reason && account.run.secrets.hide(reason) },
+    };
   } catch (error) {
     return unread(tracked, messageOf(error));
   }
@@ -55,4 +65,17 @@ export async function survey(resources: Tracked[], patienceMs?: number): Promise
   return Promise.all(
     resources.map((one) => Promise.race([look(one), overdue.then((why) => unread(one, why))])),
   );
+}
+
+export function stateName({ state }: Values): string {
+  return String(state ?? "PRESENT");
+}
+
+export function reasonOf({ condition, health, error, stored }: Observation): string | undefined {
+  if (condition !== "gone") return error ?? health?.reason;
+  return stored.pendingReplacement ? "its replacement was not created" : "it no longer exists";
+}
+
+export function capacityOf({ kind, outputs }: Observation): Capacity {
+  return inspectionOf(kind).capacity?.(outputs) ?? { type: kind.noun };
 }

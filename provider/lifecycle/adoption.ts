@@ -1,16 +1,16 @@
 /** The second half of find-or-create: what to do about an object that is already there. */
+import type { Step } from "../run/step";
 import { compare, replacing } from "../schema/compare";
 import type { Values } from "../schema/fields";
-import type { Kind } from "./kind";
-import { stackMark, wasRetained } from "./ownership";
-import type { Problem } from "../schema/parse";
 import { toOutputs } from "../schema/outputs";
-import type { Step } from "../run/step";
+import type { Problem } from "../schema/parse";
+import { healthOf, isDead, type Kind } from "./kind";
+import { stackMark, wasRetained } from "./ownership";
 
 export type Admission =
   { as: "ours" | "adopted" | "obsolete"; live: unknown } | { as: "refused"; problem: Problem };
 
-/** Where one object is ours, those of the same name in other zones are none of our business. */
+/** Judges what was found. If one object is ours, namesakes in other zones are ignored. */
 export function admit(kind: Kind, found: unknown[], spec: Values, step: Step): Admission[] {
   const ours = found.filter(
     (live) => kind.identify(live, step.context).owner === step.context.owner && step.context.owner,
@@ -37,10 +37,10 @@ function unchangeable(
 }
 
 function admitOurs(kind: Kind, live: unknown, spec: Values, step: Step): Admission {
-  const dead = kind.isDead?.(kind.observe(live, step));
+  const dead = isDead(healthOf(kind, kind.observe(live, step), live));
   const obsolete =
     dead ||
-    kind.isOutdated?.(live, spec, step) ||
+    kind.runsOnce?.isOutdated(live, spec, step) ||
     unchangeable(kind, live, spec, step, true).length > 0;
   if (!obsolete) return { as: "ours", live };
   const retained = step.context.retain || (!dead && wasRetained(kind.identify(live, step.context)));

@@ -1,24 +1,30 @@
-import { admit } from "./adoption";
-import { Claims } from "./claims";
+import { type HostContext, keyOf, type Path, type StepContext, valueAt } from "../run/context";
 import { isClass } from "../run/errors";
-import { isWithin, type Values } from "../schema/fields";
-import type { Kind } from "./kind";
-import { type StepContext, keyOf, META, type Path, type HostContext, split, valueAt } from "./stored-state";
-import { defaultName, ownerToken } from "./ownership";
-import { isUnknown, parse, type Problem, restsOnGap, withoutUnknowns } from "../schema/parse";
-import { plain } from "../schema/outputs";
 import type { Run } from "../run/run";
 import { Step } from "../run/step";
+import { isWithin, type Values } from "../schema/fields";
+import { plain } from "../schema/outputs";
+import { isUnknown, parse, type Problem, restsOnGap, withoutUnknowns } from "../schema/parse";
+import { admit } from "./adoption";
+import { Claims } from "./claims";
+import { type Kind, stepFor } from "./kind";
+import { defaultName, ownerToken } from "./ownership";
+import type { Inputs } from "./stored-state";
 
 export interface Checked {
-  inputs: Values;
+  inputs: Inputs;
   problems: Problem[];
 }
 
 /** Everything that can be known before anything is deleted or made. */
-export async function check(kind: Kind, run: Run, olds: Values, news: Values): Promise<Checked> {
-  const { values: args, context: sent } = split<HostContext>(news);
-  const { values: oldArgs, context: oldContext } = split<StepContext>(olds);
+export async function check(
+  kind: Kind,
+  run: Run,
+  news: Inputs<HostContext>,
+  olds?: Inputs,
+): Promise<Checked> {
+  const { values: args, context: sent } = news;
+  const { values: oldArgs = {}, context: oldContext } = olds ?? {};
   const given = parse(kind.fields, args);
   const claims = Claims.of(run);
   const key = keyOf(sent.urn);
@@ -29,16 +35,10 @@ export async function check(kind: Kind, run: Run, olds: Values, news: Values): P
   const { name, ...replacedArgs } = claims.inputsOf(key) ?? {};
   const previous = withoutUnknowns(isNew ? replacedArgs : oldArgs) as Values;
 
-  const owner = oldContext?.owner ?? (isUnknown(sent.stack) ? "" : ownerToken(sent.stack, sent.urn));
+  const owner =
+    oldContext?.owner ?? (isUnknown(sent.stack) ? "" : ownerToken(sent.stack, sent.urn));
   const context: StepContext = { ...sent, owner, previewed: given.gaps.length > 0 || undefined };
-  const timeoutMs = run.pace.request;
-  const step = new Step(run, {
-    action: "check",
-    context,
-    timeoutMs,
-    declared: args,
-    recorded: oldArgs,
-  });
+  const step = stepFor(kind, run, "read", { context, declared: args, recorded: oldArgs });
 
   const draft = withoutUnknowns(given.values) as Values;
   const defaults = plain((await kind.defaults?.(draft, previous, step)) ?? {});
@@ -59,21 +59,21 @@ export async function check(kind: Kind, run: Run, olds: Values, news: Values): P
 
   const located =
     problems.length === 0 &&
-    !kind.locators?.some((locator) => gaps.some((gap) => isWithin(gap, locator))) &&
+    !kind.naming?.fields.some((locator) => gaps.some((gap) => isWithin(gap, locator))) &&
     (owner !== "" || spec.name !== undefined);
-  const targets = [owner, ...(located ? (kind.targets?.(spec) ?? []) : [])].filter(Boolean);
+  const targets = [owner, ...(located ? (kind.naming?.targets?.(spec) ?? []) : [])].filter(Boolean);
   const rival = claims.declare(key, { inputs: spec, targets });
   if (rival) {
     const named = kind.fields.traits.children?.name !== undefined;
     const remedy = named ? "Give one of them another name" : "Keep only one of them";
     problems.push({
-      field: named ? "name" : (kind.locators?.[0] ?? "name"),
+      field: named ? "name" : (kind.naming?.fields[0] ?? "name"),
       reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". ${remedy}; if one was renamed with an alias, the other needs another logical name.`,
     });
   } else if (isNew && located) {
     problems.push(...(await obstacles(kind, spec, step, heldId)));
   }
-  return { inputs: plain({ ...spec, [META]: context }), problems };
+  return { inputs: { values: spec, context }, problems };
 }
 
 /** The engine keeps a value encrypted only at the path where it was given. */
@@ -103,7 +103,7 @@ async function obstacles(
   try {
     const { previewed, retain } = step.context;
     const problems: (Problem | undefined)[] = [];
-    const found = (await kind.find?.(spec, step)) ?? [];
+    const found = (await kind.naming?.find?.(spec, step)) ?? [];
     const replacedId = heldId ?? (found.length > 0 ? await idInState(step) : undefined);
     if (replacedId && kind.replacementProblem && !previewed && !retain) {
       const replaced = await kind.get(replacedId, step);

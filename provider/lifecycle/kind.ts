@@ -1,17 +1,70 @@
+import type { Action, StepContext } from "../run/context";
+import type { Run } from "../run/run";
+import { Step, type StepOptions } from "../run/step";
 import type { Change } from "../schema/compare";
 import type { Draft, Field, Values } from "../schema/fields";
-import type { Action, Identity, StepContext } from "./stored-state";
 import type { Problem } from "../schema/parse";
-import type { Step } from "../run/step";
+import type { Inspection } from "./inspection";
+import type { Identity } from "./ownership";
 
 type Eventually<T> = T | Promise<T>;
+
+/** Where an object is in its life. */
+export type Phase =
+  /** Being made or changed. */
+  | "pending"
+  /** Waiting for capacity. */
+  | "queued"
+  | "running"
+  /** As it should be, with nothing running: stopped, finished, or never a machine. */
+  | "idle"
+  /** Lost, but the service is still taking it down. */
+  | "ending"
+  | "dead"
+  /** The service has given up on granting it. */
+  | "refused";
+
+export interface Health {
+  phase: Phase;
+  /** It needs attention, though it is not lost. */
+  unwell?: boolean;
+  /** The service's explanation. */
+  reason?: string;
+}
+
+/** Whether the object can never run again, so that it can only be deleted. */
+export function isDead({ phase }: Health): boolean {
+  return phase === "ending" || phase === "dead" || phase === "refused";
+}
+
+/** How a declaration leads to objects. */
+export interface Naming<Spec, Live> {
+  /** The arguments that `targets` and `find` read. Preview calls those once these are known. */
+  fields: readonly string[];
+  /** Names for the objects that a declaration may come to. No two resources may share one. */
+  targets?(spec: Spec): string[];
+  /** The declaration narrowed to each place to try, in order, when one has no room. */
+  placements?(spec: Spec): { label: string; spec: Spec }[];
+  /** The objects that bear the declared name. */
+  find?(spec: Spec, step: Step): Promise<Live[]>;
+  /** The objects that bear this resource's owner token, whatever their name. Only a create asks. */
+  findMarked?(spec: Spec, step: Step): Promise<Live[]>;
+}
+
+/** For an object that does its work once. It stays in state when it is gone, so it is not made again. */
+export interface RunsOnce<Spec, Live> {
+  /** Whether an object of ours was made from another declaration. */
+  isOutdated(live: Live, spec: Spec, step: Step): boolean;
+  /** The outputs to keep. An update passes `spec`, and this throws if that can no longer be met. */
+  whenGone(outputs: Values, spec?: Spec): Values;
+}
 
 /**
  * All that is particular to one type of resource. The shared lifecycle decides what to call and when.
  * `Spec` is the checked declaration and `Live` the object as its service reports it.
  *
- * `create`, `update` and `remove` send each write once. If one fails as transient, rate-limited or
- * busy, the lifecycle reads again and calls whichever of them is still needed.
+ * Only `create`, `update` and `delete` write, and they send each write once. If one fails as
+ * transient, rate-limited or busy, the lifecycle reads again and calls whichever is still needed.
  */
 export interface Kind<Spec = Values, Live = unknown> {
   /** `module:Name`, as in the type token. */
@@ -24,20 +77,19 @@ export interface Kind<Spec = Values, Live = unknown> {
   outputs: readonly string[];
   /** In milliseconds, where `customTimeouts` gives none. */
   timeouts: Record<Action, number>;
+  /** What `fromConfig()` and the commands know of it, or false to keep it out of them. */
+  inspection: Inspection<Live> | false;
+  /** A kind that resources of this one depend on, and that is thus deleted after them. */
+  guard?: Kind;
+  naming?: Naming<Spec, Live>;
+  runsOnce?: RunsOnce<Spec, Live>;
 
   /** Arguments taken from the settings, from the `previous` inputs or from the environment. */
   defaults?(draft: Draft<Spec>, previous: Draft<Spec>, step: Step): Eventually<Draft<Spec>>;
   /** Rules across fields, and checks against the service. Mere doubts go to `step.warn`. */
   validate?(draft: Draft<Spec>, step: Step): Eventually<Problem[]>;
-
-  /** The arguments that `targets` and `find` read. Preview calls those once these are known. */
-  locators?: readonly string[];
-  /** Names for the objects that a declaration may come to. No two resources may share one. */
-  targets?(spec: Spec): string[];
-  /** The objects that bear the declared name or this resource's owner token. */
-  find?(spec: Spec, step: Step): Promise<Live[]>;
-  /** The declaration narrowed to each place to try, in order, when one has no room. */
-  placements?(spec: Spec): { label: string; spec: Spec }[];
+  /** Why this object must not be deleted to make way for `spec`. */
+  replacementProblem?(live: Live, spec: Spec): Problem | undefined;
 
   /** Where the service is, given the arguments or the outputs. State remembers it. */
   endpoint(values: Draft<Spec>, step: Step): Eventually<string>;
@@ -52,29 +104,36 @@ export interface Kind<Spec = Values, Live = unknown> {
    * `unevenFields` lists the paths that have no single value, and so match no declaration.
    */
   observe(live: Live, step: Step): Values;
-  /** Whether these outputs show an object that can only be deleted. It is then replaced. */
-  isDead?(outputs: Values): boolean;
-  /** Whether an object of ours was made from another declaration, where `observe` cannot tell. */
-  isOutdated?(live: Live, spec: Spec, step: Step): boolean;
-  /**
-   * The outputs to keep when the object is gone. Without it, refresh drops the resource.
-   * An update passes `spec`, and it throws if that can no longer be met.
-   */
-  whenGone?(outputs: Values, spec?: Spec): Values;
-  /** Why this object must not be deleted to make way for `spec`. */
-  replacementProblem?(live: Live, spec: Spec): Problem | undefined;
+  /** Judges outputs, with the object behind them if it was just read. Without it, all is `idle`. */
+  health?(outputs: Values, live?: Live): Health;
 
   /** Makes the object, calling `step.accepted` or `step.saw` as soon as it exists. */
   create(spec: Spec, step: Step): Promise<Live>;
   /** Waits until the object is as ready as `spec` asks. Runs after a create and before an update. */
-  settle?(live: Live, spec: Spec, step: Step): Promise<Live>;
+  wait?(live: Live, spec: Spec, step: Step): Promise<Live>;
   /** Applies `changes` and waits for them. It is called with none if only the marks are wrong. */
   update?(live: Live, spec: Spec, changes: Change[], step: Step): Promise<Live>;
   /** Deletes the object and waits until it is gone. */
-  remove(live: Live, step: Step): Promise<void>;
+  delete(live: Live, step: Step): Promise<void>;
 }
 
 /** Checks a description, and gives it the type that the lifecycle handles all kinds by. */
 export function defineKind<Spec, Live>(kind: Kind<Spec, Live>): Kind {
   return kind as unknown as Kind;
+}
+
+export function healthOf(kind: Kind, outputs: Values, live?: unknown): Health {
+  return kind.health?.(outputs, live) ?? { phase: "idle" };
+}
+
+/** A step with the kind's timeout for `action`. One that only reads has the time of one request. */
+export function stepFor(
+  kind: Kind,
+  run: Run,
+  action: Action | "read",
+  options: Omit<StepOptions, "timeoutMs" | "timeoutKey">,
+): Step {
+  if (action === "read") return new Step(run, { ...options, timeoutMs: run.pace.request });
+  const timeoutMs = options.context.timeouts?.[action] ?? kind.timeouts[action];
+  return new Step(run, { ...options, timeoutKey: action, timeoutMs });
 }

@@ -1,5 +1,17 @@
 import { createHash } from "node:crypto";
-import { type Identity, type StepContext, keyOf, type StateRecord } from "./stored-state";
+import { keyOf, type StepContext } from "../run/context";
+
+/** Which object this is and whose mark it bears. */
+export interface Identity {
+  /** The Pulumi id. */
+  id: string;
+  /** Tells it from a later object of the same name: the server's id, or the create time. */
+  uid?: string;
+  owner?: string;
+  stack?: string;
+  /** Whether the kind's `update` can rewrite the marks. */
+  markable?: boolean;
+}
 
 /** 32 hexadecimal digits, which suit a label and a UUID alike. */
 export function digest(...parts: string[]): string {
@@ -31,13 +43,19 @@ export function defaultName(logicalName: string, owner: string): string {
 }
 
 /** Whether `found` is the very object that state recorded, and nobody has taken it over since. */
-export function isRecordedObject(found: Identity, { seen, owner }: StateRecord): boolean {
+export function isRecordedObject(
+  found: Identity,
+  { seen, owner }: { seen?: Omit<Identity, "id">; owner: string },
+): boolean {
   if (!seen) return found.owner === owner;
   return found.uid === seen.uid && [undefined, owner, seen.owner].includes(found.owner);
 }
 
 /** An object without marks is left so, which lets adoption change nothing. */
-export function needsMarking(found: Omit<Identity, "id"> | undefined, context: StepContext): boolean {
+export function needsMarking(
+  found: Omit<Identity, "id"> | undefined,
+  context: StepContext,
+): boolean {
   if (!found?.markable || found.owner === undefined) return false;
   return found.owner !== context.owner || found.stack !== stackMark(context);
 }

@@ -1,10 +1,11 @@
 /** Builds the outputs that go into state. */
+import { type Path, valueAt } from "../run/context";
+import type { Step } from "../run/step";
 import { declaredPaths } from "../schema/compare";
 import { isValues, type Values } from "../schema/fields";
+import { type Memory, toOutputs } from "../schema/outputs";
 import type { Kind } from "./kind";
-import { contextOf, META, type Path, type StateRecord, valueAt } from "./stored-state";
-import { type Memory, plain, toOutputs } from "../schema/outputs";
-import type { Step } from "../run/step";
+import { contextOf, type State, type StateRecord } from "./stored-state";
 
 /** What a record holds beyond what the step and the object give. */
 export type Notes = Pick<StateRecord, "endpoint"> & Partial<StateRecord>;
@@ -16,7 +17,7 @@ export function record(
   live: unknown,
   memory: Memory,
   notes: Notes,
-): Values {
+): Omit<State, "id"> {
   const observed = live === undefined ? step.recorded : kind.observe(live, step);
   const outputs = toOutputs(kind.fields, observed, { ...memory, rewritten: notes.rewritten });
   for (const path of notes.withheld ?? []) blank(outputs, path);
@@ -27,7 +28,7 @@ export function record(
     ...contextOf(step.context),
     seen: live === undefined ? notes.seen : seen,
   };
-  return plain({ ...outputs, [META]: context });
+  return { values: outputs, context };
 }
 
 function blank(outputs: Values, path: Path): void {
@@ -40,15 +41,4 @@ function blanked(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(blanked);
   if (!isValues(value)) return "";
   return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, blanked(inner)]));
-}
-
-/** A failure that leaves an object behind. The engine stores `outputs`, and the next run resumes. */
-export class PartialFailure extends Error {
-  constructor(
-    override readonly cause: unknown,
-    readonly id: string,
-    readonly outputs: Values,
-  ) {
-    super();
-  }
 }

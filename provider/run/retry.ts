@@ -18,8 +18,7 @@ export async function retry<T>(
   work: () => Promise<T>,
   options: RetryOptions = {},
 ): Promise<T> {
-  const { on = ["transient", "rate-limit"], deadline = Date.now() + 2 * run.pace.request } =
-    options;
+  const { on = ["transient", "rate-limit"], deadline = run.now() + 2 * run.pace.request } = options;
   for (let attempt = 0, transients = 0; ; attempt++) {
     try {
       return await work();
@@ -28,7 +27,7 @@ export async function retry<T>(
       if (error.errorClass === "transient" && ++transients >= TRANSIENT_ATTEMPTS) throw error;
       const backoff = run.pace.retry * Math.min(2 ** attempt, LONGEST_PAUSE);
       const pause = (error.retryAfterMs ?? 0) + backoff * (0.5 + Math.random() / 2);
-      if (Date.now() + pause > deadline) throw error;
+      if (run.now() + pause > deadline) throw error;
       options.onRetry?.(error);
       await run.sleep(pause);
     }

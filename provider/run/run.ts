@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { HostContext } from "../lifecycle/stored-state";
+import type { HostContext } from "./context";
 import { Redactor } from "./redact";
 import type { Settings } from "./settings";
 
@@ -47,6 +47,19 @@ export interface RunOptions {
   pace?: Partial<Pace>;
   log?: Log;
   holdings?: ReadHoldings;
+  /** The time in milliseconds. Deadlines and pauses go by it. */
+  now?: () => number;
+}
+
+export type Memo = <T>(key: string, make: () => T) => T;
+
+/** Keeps one value for each key, made on first use. */
+export function memo(): Memo {
+  const values = new Map<string, unknown>();
+  return <T>(key: string, make: () => T): T => {
+    if (!values.has(key)) values.set(key, make());
+    return values.get(key) as T;
+  };
 }
 
 /** What one provider shares among all its resources for one run: settings, sign-ins and watchers. */
@@ -55,10 +68,12 @@ export class Run {
   readonly pace: Pace;
   readonly log: Log;
   readonly holdings: ReadHoldings;
+  readonly now: () => number;
   /** Transports add each credential that they use. */
   readonly secrets = new Redactor();
   private readonly stopper = new AbortController();
-  private readonly shared = new Map<string, unknown>();
+  /** The run's one value for a key, made on first use. */
+  readonly once: Memo = memo();
 
   constructor(
     readonly settings: Settings,
@@ -68,6 +83,7 @@ export class Run {
     this.pace = { ...REAL_PACE, ...options.pace };
     this.log = options.log ?? ((): void => undefined);
     this.holdings = options.holdings ?? (async (): Promise<undefined> => undefined);
+    this.now = options.now ?? ((): number => Date.now());
     setMaxListeners(0, this.signal);
   }
 
@@ -78,12 +94,6 @@ export class Run {
   /** Ends every request and wait of this run. */
   stop(): void {
     this.stopper.abort();
-  }
-
-  /** The run's one value for `key`, made on first use. */
-  once<T>(key: string, make: () => T): T {
-    if (!this.shared.has(key)) this.shared.set(key, make());
-    return this.shared.get(key) as T;
   }
 
   sleep(ms: number): Promise<void> {

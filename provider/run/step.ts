@@ -1,18 +1,28 @@
-import { CloudError, isClass, messageOf } from "./errors";
 import type { Values } from "../schema/fields";
-import { type Action, type StepContext, logicalNameOf, type Path, valueAt } from "../lifecycle/stored-state";
+import { type Action, logicalNameOf, type Path, type StepContext, valueAt } from "./context";
+import { CloudError, isClass, messageOf } from "./errors";
 import { retry } from "./retry";
-import { HOUR, MINUTE, type Run, SECOND } from "./run";
+import { HOUR, type Memo, memo, MINUTE, type Run, SECOND } from "./run";
 
 /** What one look at an object shows: the wait is over, or what it is still waiting for. */
 export type WaitResult<T> = { done: T } | { waiting: string };
 
+/** How a kind tells the lifecycle what exists so far, so that a failure can record it. */
+export interface Progress {
+  /** The service has accepted a create. */
+  accepted(id: string): void;
+  /** The object was read. */
+  saw(live: unknown): void;
+}
+
 export interface StepOptions {
-  action: Action | "check" | "read";
   context: StepContext;
+  /** The `customTimeouts` key that sets `timeoutMs`, if one does. */
+  timeoutKey?: Action;
   timeoutMs: number;
   declared: Values;
   recorded?: Values;
+  progress?: Progress;
 }
 
 export function formatElapsed(ms: number): string {
@@ -22,9 +32,8 @@ export function formatElapsed(ms: number): string {
   return minutes > 0 ? `${minutes}m${seconds}s` : `${seconds}s`;
 }
 
-/** One step on one resource: its deadline, its row in the display, and what it has learnt so far. */
+/** One step on one resource: its deadline and its row in the display. */
 export class Step {
-  readonly action: StepOptions["action"];
   readonly context: StepContext;
   /** The arguments that the step works to. A read or a delete has only the recorded ones. */
   declared: Values;
@@ -33,20 +42,21 @@ export class Step {
   readonly deadline: number;
   /** When a request of this step last got no clear answer: a write may have landed unseen. */
   uncertainSince?: number;
-  /** The object that this step has made or is working on. */
-  subject?: { id?: string; live?: unknown };
-  private readonly started = Date.now();
-  private shown = { status: "", at: this.started };
+  /** The step's one value for a key, which outlasts its retries. */
+  readonly once: Memo = memo();
+  private readonly started: number;
+  private shown: { status: string; at: number };
 
   constructor(
     readonly run: Run,
-    options: StepOptions,
+    private readonly options: StepOptions,
   ) {
-    this.action = options.action;
     this.context = options.context;
     this.declared = options.declared;
     this.recorded = options.recorded ?? {};
     this.hideSecrets(this.declared, this.context.secrets);
+    this.started = run.now();
+    this.shown = { status: "", at: this.started };
     this.deadline = this.started + options.timeoutMs;
   }
 
@@ -56,12 +66,12 @@ export class Step {
 
   /** Call as soon as the service accepts a create: from then on a failure leaves it in state. */
   accepted(id: string): void {
-    this.subject = { id };
+    this.options.progress?.accepted(id);
   }
 
   /** Call with each reading of the object, so that a failure records it as it last was. */
   saw<Live>(live: Live): Live {
-    this.subject = { ...this.subject, live };
+    this.options.progress?.saw(live);
     return live;
   }
 
@@ -80,7 +90,7 @@ export class Step {
 
   /** Shows `status` and the time spent. Short waits stay silent, and long ones repeat ever less. */
   progress(status: string): void {
-    const now = Date.now();
+    const now = this.run.now();
     const { poll } = this.run.pace;
     const elapsed = now - this.started;
     const gap =
@@ -99,12 +109,12 @@ export class Step {
     look: (fresh: Fresh) => Promise<WaitResult<T>> | WaitResult<T>,
     pause?: (intervalMs: number) => Promise<Fresh>,
   ): Promise<T> {
-    const since = Date.now();
+    const since = this.run.now();
     const { poll } = this.run.pace;
     for (let looks = 0, holdOff = 0; ; looks++) {
-      const interval = Math.min(Math.max((Date.now() - since) / 60, poll), 10 * poll);
+      const interval = Math.min(Math.max((this.run.now() - since) / 60, poll), 10 * poll);
       const rest = Math.max(holdOff, looks > 0 && !pause ? interval : 0);
-      if (rest > 0) await this.run.sleep(Math.min(rest, this.deadline - Date.now()));
+      if (rest > 0) await this.run.sleep(Math.min(rest, this.deadline - this.run.now()));
       let status: string;
       try {
         const verdict = await look((await pause?.(interval)) as Fresh);
@@ -120,12 +130,13 @@ export class Step {
   }
 
   checkDeadline(status: string): void {
-    if (Date.now() < this.deadline) return;
+    if (this.run.now() < this.deadline) return;
+    const { timeoutKey } = this.options;
     const again =
-      this.action === "delete" ? "Run it again" : "Nothing was deleted. Run `pulumi up` again";
+      timeoutKey === "delete" ? "Run it again" : "Nothing was deleted. Run `pulumi up` again";
     throw new CloudError(
       "timeout",
-      `timed out after ${formatElapsed(Date.now() - this.started)}, still ${status}. ${again} to go on waiting, or raise customTimeouts.${this.action}.`,
+      `timed out after ${formatElapsed(this.run.now() - this.started)}, still ${status}. ${again} to go on waiting, or raise customTimeouts.${timeoutKey}.`,
     );
   }
 
@@ -135,7 +146,7 @@ export class Step {
       on: ["transient", "rate-limit", "busy"],
       deadline: this.deadline,
       onRetry: (error) => {
-        if (isClass(error, "transient")) this.uncertainSince = Date.now();
+        if (isClass(error, "transient")) this.uncertainSince = this.run.now();
         this.progress(`retrying: ${messageOf(error)}`);
       },
     });

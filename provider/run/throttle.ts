@@ -22,7 +22,7 @@ export async function throttled<T>(step: Step, create: () => Promise<T>): Promis
     queue: Promise.resolve(),
   }));
   const delay = (): number =>
-    Math.max((throttle.sent.at(-limit) ?? -Infinity) + minute, throttle.pausedUntil) - Date.now();
+    Math.max((throttle.sent.at(-limit) ?? -Infinity) + minute, throttle.pausedUntil) - run.now();
 
   const turn = throttle.queue.then(async () => {
     while (delay() > 0) {
@@ -30,7 +30,7 @@ export async function throttled<T>(step: Step, create: () => Promise<T>): Promis
       step.progress("held back by createsPerMinute");
       await run.sleep(Math.min(delay(), poll));
     }
-    if (throttle.sent.push(Date.now()) > limit) throttle.sent.shift();
+    if (throttle.sent.push(run.now()) > limit) throttle.sent.shift();
   });
   throttle.queue = turn.catch(() => undefined);
   await turn;
@@ -38,7 +38,7 @@ export async function throttled<T>(step: Step, create: () => Promise<T>): Promis
     return await create();
   } catch (error) {
     if (isClass(error, "rate-limit")) {
-      throttle.pausedUntil = Date.now() + (error.retryAfterMs ?? minute / 30);
+      throttle.pausedUntil = run.now() + (error.retryAfterMs ?? minute / 30);
     }
     throw error;
   }

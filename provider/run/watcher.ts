@@ -20,7 +20,7 @@ export class Watcher<Listing> {
   recent(): Promise<Listing> {
     const { poll } = this.run.pace;
     const { latest } = this;
-    return latest && Date.now() - latest.started < SHELF_LIFE * poll
+    return latest && this.run.now() - latest.started < SHELF_LIFE * poll
       ? latest.listing
       : this.next(poll);
   }
@@ -36,11 +36,11 @@ export class Watcher<Listing> {
   private async sweep(): Promise<Listing> {
     const previous = this.latest;
     await previous?.listing.catch(() => undefined);
-    const left = (): number => (previous?.started ?? -Infinity) + this.interval - Date.now();
+    const left = (): number => (previous?.started ?? -Infinity) + this.interval - this.run.now();
     while (left() > 0) await this.run.sleep(Math.min(left(), this.run.pace.poll));
     this.upcoming = undefined;
     this.interval = Infinity;
-    this.latest = { started: Date.now(), listing: this.list() };
+    this.latest = { started: this.run.now(), listing: this.list() };
     return this.latest.listing;
   }
 }

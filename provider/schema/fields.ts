@@ -25,6 +25,7 @@ export interface Traits {
   whenOmitted?: "keep" | "compare";
   foreignKeys?: RegExp;
   replaceIfUnknown?: boolean;
+  unverifiable?: boolean;
   /** A check of the whole value once its parts are valid. It returns what is wrong. */
   rule?: (value: never) => string | undefined;
 }
@@ -87,6 +88,11 @@ export class Field<Spec = unknown, Arg = unknown, P extends Presence = Presence>
   /** Names something that cannot be deleted before us, so its replacement must replace us first. */
   replacedWithItsSource(): Field<Spec, Arg, P> {
     return this.with({ replaceIfUnknown: true });
+  }
+
+  /** No reading shows whether a write of it finished, so a resumed step always sends it again. */
+  unverifiable(): Field<Spec, Arg, P> {
+    return this.with({ unverifiable: true });
   }
 
   /** Adds a check of the whole value. `rule` returns what is wrong, and what to do about it. */

@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { Claims } from "../lifecycle/claims";
-import { CloudError } from "../run/errors";
-import { allSettled } from "../run/all-settled";
-import { type ArgsOf, object, type SpecOf } from "../schema/fields";
 import { defineKind, type Kind } from "../lifecycle/kind";
-import { keyOf } from "../lifecycle/stored-state";
-import { resourceClass } from "../hosts/dynamic/resource";
+import { allSettled } from "../run/all-settled";
+import { keyOf } from "../run/context";
+import { CloudError } from "../run/errors";
 import { MINUTE } from "../run/run";
 import type { Step } from "../run/step";
+import { type ArgsOf, object, type SpecOf } from "../schema/fields";
 import { workersField } from "./fields";
 import { incarnationOf, turnOff, turnOn } from "./on-off";
 
@@ -47,8 +46,8 @@ export function describeWorkerLogging(disables: number): Kind {
     fields,
     outputs: ["incarnations"],
     timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
-    locators: ["workers"],
-    targets: ({ workers }) => workers.map(target),
+    inspection: false,
+    naming: { fields: ["workers"], targets: ({ workers }) => workers.map(target) },
     endpoint: () => "",
     get: async (_id, step) => ledgerOf(step),
     getCached: (_id, step) => noticeRestarts(ledgerOf(step), step),
@@ -56,7 +55,7 @@ export function describeWorkerLogging(disables: number): Kind {
     observe: (ledger) => ({ workers: [...ledger.keys()], incarnations: [...ledger.values()] }),
 
     // The lifecycle then finds that every worker is missing, and calls `update`.
-    create: async () => new Map(),
+    create: async (_spec, step) => ledgerOf(step),
     async update(ledger, { workers }, _changes, step) {
       const wanted = new Set(workers);
       await everyOne([...new Set([...ledger.keys(), ...workers])], async (address) => {
@@ -65,17 +64,12 @@ export function describeWorkerLogging(disables: number): Kind {
       });
       return new Map(workers.map((address) => [address, ledger.get(address) ?? UNCONFIRMED]));
     },
-    remove: (ledger, step) =>
-      everyOne([...step.saw(ledger).keys()], (address) => release(ledger, address, step)),
+    delete: (ledger, step) =>
+      everyOne([...ledger.keys()], (address) => release(ledger, address, step)),
   });
 }
 
 export const workerLoggingKind = describeWorkerLogging(DISABLES);
-
-/** Keeps RPC logging on for TensorFlow workers. Deleting it turns logging off. */
-export class WorkerLogging extends resourceClass<WorkerLoggingArgs, WorkerLoggingState>(
-  workerLoggingKind,
-) {}
 
 /** The status comes first: a mistyped address stays off the ledger, and a restart meanwhile shows. */
 async function engage(ledger: Ledger, address: string, step: Step): Promise<void> {
@@ -89,10 +83,10 @@ function target(address: string): string {
   return `logging on ${address}`;
 }
 
-function ledgerOf({ subject, recorded }: Step): Ledger {
+function ledgerOf({ once, recorded }: Step): Ledger {
   const { workers = [], incarnations = [] } = recorded as Partial<WorkerLoggingState>;
   const entries = workers.map((address, at) => [address, incarnations[at] ?? UNCONFIRMED] as const);
-  return (subject?.live as Ledger | undefined) ?? new Map(entries);
+  return once("ledger", () => new Map(entries));
 }
 
 /** After a rename without an alias, or a move between lists, another resource wants it left on. */

@@ -1,9 +1,10 @@
 /** Cloud TPU's objects, and reading them: directly, or from the list that a zone's resources share. */
+import { GoogleApi } from "../google/api";
+import { inProject, locationName, partsOfName } from "../google/standard/names";
+import type { Listing } from "../lifecycle/inspection";
 import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import { Watcher } from "../run/watcher";
-import { GoogleApi, type Listing } from "../google/api";
-import { inProject, locationName, partsOfName } from "../google/standard/names";
 
 export type Version = "v1" | "v2" | "v2alpha1";
 export type Collection = "nodes" | "queuedResources";

@@ -1,11 +1,13 @@
+import { labelsField } from "../google/labels";
+import { defineKind } from "../lifecycle/kind";
 import { isClass } from "../run/errors";
 import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
-import { defineKind } from "../lifecycle/kind";
-import { resourceClass } from "../hosts/dynamic/resource";
 import { flag, version } from "../schema/scalars";
-import { labelsField } from "../google/labels";
+import { tpuCapacity } from "./capacity";
 import { catalogueProblems } from "./catalogue";
-import { tpuGuard } from "./guard";
+import { nodeExporter } from "./export";
+import { isDeadNode } from "./health";
+import { legacyNodeInventory } from "./inventory";
 import { locationFields, locationProblems } from "./location";
 import {
   acceleratorTypeField,
@@ -18,16 +20,11 @@ import {
 import {
   changeNode,
   desiredStateField,
-  isDeadNode,
-  type LiveNode,
-  NODE_STATUS,
   nodeLifecycle,
-  type NodeStatus,
-  nodeStore,
-  observeNode,
   powerProblems,
   setPower,
 } from "./node/lifecycle";
+import { type LiveNode, NODE_STATUS, type NodeStatus, nodeStore, observeNode } from "./node/read";
 
 const serviceFields = {
   /** The generation and size, such as `v3-8`. */
@@ -89,6 +86,14 @@ export const nodeKind = defineKind<NodeSpec, LiveNode>({
   fields,
   outputs: [...NODE_STATUS, ...READ_ONLY],
   ...shared,
+  // It has no VM to log in to, so no machines.
+  inspection: {
+    configKey: "tpuNodes",
+    inventory: legacyNodeInventory,
+    exporter: nodeExporter,
+    capacity: tpuCapacity,
+    restorable: true,
+  },
   validate: async (draft, step) => [
     ...locationProblems(draft),
     ...tierProblems(draft.schedulingConfig),
@@ -125,7 +130,7 @@ export const nodeKind = defineKind<NodeSpec, LiveNode>({
     if (changed("tensorflowVersion")) {
       // Only a running node is known to take a new image.
       current = step.saw(await setPower(store, current, "RUNNING", step));
-      const operation = await store.api.send("POST", node.name, {
+      const operation = await store.api.start("POST", node.name, {
         verb: "reimage",
         body: { tensorflowVersion },
       });
@@ -134,6 +139,3 @@ export const nodeKind = defineKind<NodeSpec, LiveNode>({
     return setPower(store, current, leftStopped ? "STOPPED" : (desiredState ?? "RUNNING"), step);
   },
 });
-
-/** A Cloud TPU node (API v1). Google has closed this API to most projects: for new work, use `Vm`. */
-export class Node extends resourceClass<NodeArgs, NodeState>(nodeKind, tpuGuard) {}

@@ -1,16 +1,15 @@
 /** What nodes and queued resources have in common: a name, in one of a project's zones. */
-import { isClass, messageOf } from "../run/errors";
-import { type Draft, list, type Values } from "../schema/fields";
-import type { Kind } from "../lifecycle/kind";
-import type { Identity } from "../lifecycle/stored-state";
-import { wasRetained } from "../lifecycle/ownership";
-import type { Problem } from "../schema/parse";
-import { flag, matching } from "../schema/scalars";
-import type { Step } from "../run/step";
-import { throttled } from "../run/throttle";
-import type { Operation } from "../google/api";
+import type { Operation } from "../google/dialect";
 import { defaultPlace, missingPlace, projectField, zoneField } from "../google/location";
 import { lastSegment, locationName, partsOfName } from "../google/standard/names";
+import type { Kind, Naming } from "../lifecycle/kind";
+import { type Identity, wasRetained } from "../lifecycle/ownership";
+import { isClass, messageOf } from "../run/errors";
+import type { Step } from "../run/step";
+import { throttled } from "../run/throttle";
+import { type Draft, list, type Values } from "../schema/fields";
+import type { Problem } from "../schema/parse";
+import { flag, matching } from "../schema/scalars";
 import { type Collection, type Named, Store, tpuApi } from "./api";
 
 export const nameField = matching(
@@ -69,12 +68,8 @@ export function locationProblems({ project, zone, zones }: Draft<Located>): Prob
 }
 
 /** The parts of a kind that follow from where it lives. */
-export function located<Spec extends Located>(): Pick<
-  Kind<Spec>,
-  "locators" | "defaults" | "placements" | "endpoint"
-> {
+export function located<Spec extends Located>(): Pick<Kind<Spec>, "defaults" | "endpoint"> {
   return {
-    locators: ["name", "project", "zone", "zones"],
     async defaults(draft: Draft<Located>, previous: Draft<Located>, { run }: Step) {
       const project = draft.project ?? (await defaultPlace(run, "project", previous.project));
       if (draft.zone || draft.zones) return { project } as Draft<Spec>;
@@ -82,32 +77,37 @@ export function located<Spec extends Located>(): Pick<
       const zone = zones ? undefined : await defaultPlace(run, "zone", previous.zone);
       return { project, zone, zones } as Draft<Spec>;
     },
-    placements: (spec) =>
-      zonesOf(spec).map((zone) => ({ label: zone, spec: { ...spec, zone, zones: undefined } })),
     endpoint: (_values, { run }) => tpuApi(run, "v2").endpoint,
   };
 }
 
-/** The objects under the declared name, and those anywhere in the project that bear our owner token. */
-export async function findIn<T extends Named>(
-  store: Store<T>,
-  spec: Located,
-  step: Step,
-  marksOf: (object: T) => Pick<Identity, "owner" | "stack">,
-): Promise<T[]> {
-  const read = (name: string): Promise<T | undefined> =>
-    step.uncertainSince ? store.get(name) : store.getListed(name);
-  const named = await Promise.all(fullNames(spec, store.collection).map(read));
-  const found = named.filter((object) => object !== undefined);
-  // What a retained resource left under an earlier name is meant to stay.
-  if (step.action === "check" || step.context.retain) return found;
-  const everywhere = store.watcher(spec.project ?? "", "-");
-  const { byName } = await everywhere.recent().catch(() => everywhere.next());
-  const strays = [...byName.values()].filter((object) => {
-    const marks = marksOf(object);
-    return marks.owner === step.context.owner && !wasRetained(marks);
-  });
-  return [...found, ...strays];
+/** How a declaration leads to the objects in a `store`. `toLive` completes one from a list. */
+export function zonalNaming<Spec extends Located, T extends Named, Live>(
+  store: (step: Step) => Store<T>,
+  toLive: (listed: T) => Live,
+  marksOf: (live: Live) => Pick<Identity, "owner" | "stack">,
+): Naming<Spec, Live> {
+  return {
+    fields: ["name", "project", "zone", "zones"],
+    placements: (spec) =>
+      zonesOf(spec).map((zone) => ({ label: zone, spec: { ...spec, zone, zones: undefined } })),
+    async find(spec, step) {
+      const read = (name: string): Promise<T | undefined> =>
+        step.uncertainSince ? store(step).get(name) : store(step).getListed(name);
+      const named = await Promise.all(fullNames(spec, store(step).collection).map(read));
+      return named.flatMap((object) => (object ? [toLive(object)] : []));
+    },
+    async findMarked({ project = "" }, step) {
+      // What a retained resource left under an earlier name is meant to stay.
+      if (step.context.retain) return [];
+      const everywhere = store(step).watcher(project, "-");
+      const { byName } = await everywhere.recent().catch(() => everywhere.next());
+      return [...byName.values()].map(toLive).filter((live) => {
+        const marks = marksOf(live);
+        return marks.owner === step.context.owner && !wasRetained(marks);
+      });
+    },
+  };
 }
 
 /** Sends a create within the shared throttle, and records the object as soon as it is accepted. */
@@ -121,7 +121,7 @@ export async function submit(
   const query = collection === "nodes" ? { nodeId: id } : { queuedResourceId: id };
   try {
     const operation = await throttled(step, () =>
-      store.api.send("POST", `${parent}/${collection}`, { query, body }),
+      store.api.start("POST", `${parent}/${collection}`, { query, body }),
     );
     step.accepted(name);
     return operation;

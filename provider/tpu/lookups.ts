@@ -1,16 +1,16 @@
-import { CloudError } from "../run/errors";
-import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
-import { lookup } from "../hosts/dynamic/lookup";
-import { plain } from "../schema/outputs";
-import type { Run } from "../run/run";
 import { whole } from "../google/api";
 import { projectField, requirePlace, zoneField } from "../google/location";
 import { locationName } from "../google/standard/names";
+import { defineLookup } from "../lifecycle/lookup";
+import { CloudError } from "../run/errors";
+import type { Run } from "../run/run";
+import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
+import { plain } from "../schema/outputs";
 import { type Named, type Store, tpuApi } from "./api";
 import { catalogue } from "./catalogue";
-import { nameField } from "./location";
 import { type NodeState, observeLegacyNode } from "./legacy-node";
-import { nodeStore } from "./node/lifecycle";
+import { nameField } from "./location";
+import { nodeStore } from "./node/read";
 import type { QueuedResourceState } from "./queued-resource/kind";
 import { observeRequest } from "./queued-resource/mapping";
 import { requestStore, withNodes } from "./queued-resource/read";
@@ -71,54 +71,36 @@ async function existing<T extends Named, State>(
   return plain({ ...(await observe(found)), id }) as Found<State>;
 }
 
-/** The zones in which the project can have TPUs. */
-export const [getLocations, getLocationsOutput] = lookup(
-  "getLocations",
-  projectArgs,
-  async ({ project }, run) => {
-    const parent = `projects/${await requirePlace(run, "project", project)}`;
-    return whole(await tpuApi(run, "v2").list<Location>(parent, "locations"));
-  },
-);
+export const getLocations = defineLookup("getLocations", projectArgs, async ({ project }, run) => {
+  const parent = `projects/${await requirePlace(run, "project", project)}`;
+  return whole(await tpuApi(run, "v2").list<Location>(parent, "locations"));
+});
 
-/** The accelerator types that a zone offers. */
-export const [getAcceleratorTypes, getAcceleratorTypesOutput] = lookup(
+export const getAcceleratorTypes = defineLookup(
   "getAcceleratorTypes",
   zoneArgs,
   async (args, run) => catalogue(run, "v2", await parentOf(args, run), "acceleratorTypes"),
 );
 
-/** The VM images that a zone lists. Unlisted ones can work too. */
-export const [getRuntimeVersions, getRuntimeVersionsOutput] = lookup(
-  "getRuntimeVersions",
-  zoneArgs,
-  async (args, run) => catalogue(run, "v2", await parentOf(args, run), "runtimeVersions"),
+export const getRuntimeVersions = defineLookup("getRuntimeVersions", zoneArgs, async (args, run) =>
+  catalogue(run, "v2", await parentOf(args, run), "runtimeVersions"),
 );
 
-/** The TensorFlow versions that a zone offers for API v1 nodes. */
-export const [getTensorflowVersions, getTensorflowVersionsOutput] = lookup(
+export const getTensorflowVersions = defineLookup(
   "getTensorflowVersions",
   zoneArgs,
   async (args, run) => catalogue(run, "v1", await parentOf(args, run), "tensorflowVersions"),
 );
 
-/** An existing API v1 node. */
-export const [getNode, getNodeOutput] = lookup(
-  "getNode",
-  objectArgs,
-  (args, run): Promise<Found<NodeState>> =>
-    existing(nodeStore(run, "v1"), args, run, observeLegacyNode),
+export const getNode = defineLookup("getNode", objectArgs, (args, run): Promise<Found<NodeState>> =>
+  existing(nodeStore(run, "v1"), args, run, observeLegacyNode),
 );
 
-/** An existing TPU VM. Its metadata is returned as it is, secrets included. */
-export const [getVm, getVmOutput] = lookup(
-  "getVm",
-  objectArgs,
-  (args, run): Promise<Found<VmState>> => existing(nodeStore(run, "v2"), args, run, observeVm),
+export const getVm = defineLookup("getVm", objectArgs, (args, run): Promise<Found<VmState>> =>
+  existing(nodeStore(run, "v2"), args, run, observeVm),
 );
 
-/** An existing queued resource, with its slices. */
-export const [getQueuedResource, getQueuedResourceOutput] = lookup(
+export const getQueuedResource = defineLookup(
   "getQueuedResource",
   objectArgs,
   (args, run): Promise<Found<QueuedResourceState>> =>

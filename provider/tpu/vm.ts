@@ -1,22 +1,22 @@
-import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
+import type { Machines } from "../lifecycle/inspection";
 import { defineKind } from "../lifecycle/kind";
-import { resourceClass } from "../hosts/dynamic/resource";
+import { type ArgsOf, object, type SpecOf, type Values } from "../schema/fields";
+import { tpuCapacity } from "./capacity";
 import { catalogueProblems } from "./catalogue";
-import { tpuGuard } from "./guard";
+import { nodeExporter } from "./export";
+import { vmInventory } from "./inventory";
 import { locationFields, locationProblems, zonesField } from "./location";
 import { nodeFields, nodeProblems } from "./node/fields";
+import { desiredStateField, nodeLifecycle, powerProblems, setPower } from "./node/lifecycle";
+import { patchNode } from "./node/patch";
 import {
-  desiredStateField,
   type LiveNode,
   NODE_STATUS,
-  nodeLifecycle,
   type NodeStatus,
   nodeStore,
   observeNode,
-  powerProblems,
-  setPower,
-} from "./node/lifecycle";
-import { patchNode } from "./node/patch";
+  pick,
+} from "./node/read";
 
 const fields = object({
   ...locationFields,
@@ -73,6 +73,14 @@ export const vmKind = defineKind<VmSpec, LiveNode>({
   fields,
   outputs: [...NODE_STATUS, ...READ_ONLY, "uid"],
   ...nodeLifecycle<VmSpec>("v2", WRITABLE),
+  inspection: {
+    configKey: "tpuVms",
+    inventory: vmInventory,
+    exporter: nodeExporter,
+    capacity: tpuCapacity,
+    machines: (outputs) => [pick(outputs, ["name", "state", "hosts"]) as unknown as Machines],
+    restorable: true,
+  },
   validate: async (draft, step) => [
     ...locationProblems(draft),
     ...nodeProblems(draft),
@@ -87,6 +95,3 @@ export const vmKind = defineKind<VmSpec, LiveNode>({
     return powered ? setPower(store, patched, spec.desiredState ?? "RUNNING", step) : patched;
   },
 });
-
-/** A Cloud TPU VM or slice (API v2), made at once or not at all. To wait for capacity, use `QueuedResource`. */
-export class Vm extends resourceClass<VmArgs, VmState>(vmKind, tpuGuard) {}

@@ -1,7 +1,6 @@
 /** Waits are served by a zone's shared list, so polling grows with zones and not with nodes. */
+import type { Operation } from "../google/dialect";
 import type { Step, WaitResult } from "../run/step";
-import type { Operation } from "../google/api";
-import { explainStatus } from "../google/standard/errors";
 import type { Named, Snapshot, Store } from "./api";
 
 /** Between them, a zone's waits ask for one operation in this many sweeps, unless they have cause. */
@@ -45,12 +44,12 @@ export async function follow<T extends Named>(
     const due = ++quietSweeps >= SWEEPS_PER_OPERATION * store.watcherOf(name).waiting;
     if (operation && !operation.done && (progress === "ask" || due)) {
       quietSweeps = 0;
-      operation = await store.api.get<Operation>(operation.name);
+      operation = await store.api.poll(operation);
     }
     if (operation && !operation.done) return { waiting: describe(object) };
-    return { done: operation?.error ? undefined : await store.get(name) };
+    return { done: operation?.failure ? undefined : await store.get(name) };
   };
-  const result = operation.error ? undefined : await watch(step, store, name, judge);
-  if (operation?.error) throw explainStatus(operation.error, creating);
+  const result = operation.failure ? undefined : await watch(step, store, name, judge);
+  if (operation?.failure) throw operation.failure(creating);
   return result;
 }

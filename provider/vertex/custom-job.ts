@@ -1,16 +1,16 @@
-import { defineKind } from "../lifecycle/kind";
-import { digest } from "../lifecycle/ownership";
-import { resourceClass } from "../hosts/dynamic/resource";
-import { HOUR } from "../run/run";
-import type { Step } from "../run/step";
 import { guardKind } from "../google/guard";
-import { INPUTS_LABEL, marksIn, STACK_LABEL } from "../google/labels";
+import { INPUTS_LABEL, marksIn } from "../google/labels";
 import { defaultPlace, missingPlace } from "../google/location";
 import { lastSegment } from "../google/standard/names";
-import { type CustomJobArgs, jobFields, type JobSpec } from "./fields";
+import { defineKind } from "../lifecycle/kind";
+import { digest } from "../lifecycle/ownership";
+import { HOUR } from "../run/run";
+import type { Step } from "../run/step";
+import { jobFields, type JobSpec } from "./fields";
+import { jobCapacity, jobHealth, jobInventory } from "./inspection";
 import { hasEnded, type Job, Jobs, vertexEndpoint } from "./jobs";
+import { deleteJob, findJobs, inputsMark, submitJob, unmetWait, waitForJob } from "./lifecycle";
 import { jobProblems } from "./rules";
-import { waitForJob, unmetWait, findJobs, inputsMark, deleteJob, submitJob } from "./lifecycle";
 
 export interface JobStatus {
   /** Such as `JOB_STATE_RUNNING`. `DELETED` if the job was deleted elsewhere before it was seen to end. */
@@ -45,6 +45,13 @@ export type CustomJobState = JobSpec &
 const jobsOf = ({ project = "", region = "" }: JobSpec, { run }: Step): Jobs =>
   new Jobs(run, project, region);
 
+export const jobGuard = guardKind({
+  type: "vertex:Guard",
+  regional: true,
+  endpoint: (run, { region = "" }) => vertexEndpoint(run, region),
+  inventories: [jobInventory],
+});
+
 /** A job cannot change, so its arguments are remembered and never read back: defaults cause no diff. */
 export const customJobKind = defineKind<JobSpec, Job>({
   type: "vertex:CustomJob",
@@ -70,10 +77,13 @@ export const customJobKind = defineKind<JobSpec, Job>({
     ...(["project", "region"] as const).filter((place) => !draft[place]).map(missingPlace),
     ...jobProblems(draft.jobSpec ?? {}, step),
   ],
-  locators: ["project", "region"],
-  // No name can be taken, so preview has nothing to look for.
-  find: async (spec, step) =>
-    step.action === "check" ? [] : findJobs(jobsOf(spec, step), spec, step),
+  guard: jobGuard,
+  inspection: { configKey: "customJobs", inventory: jobInventory, capacity: jobCapacity },
+  // The service chooses a job's id, so only its marks lead to it.
+  naming: {
+    fields: ["project", "region"],
+    findMarked: (spec, step) => findJobs(jobsOf(spec, step), spec, step),
+  },
   endpoint: ({ region = "" }, { run }) => vertexEndpoint(run, region),
   get: (id, { run }) => Jobs.around(run, id).get(id),
   async getCached(id, { run, context }) {
@@ -94,38 +104,20 @@ export const customJobKind = defineKind<JobSpec, Job>({
     updateTime,
     webAccessUris,
   }),
-  isOutdated: (job, spec, step) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, step),
-  whenGone(outputs, spec) {
-    if (spec && spec.waitUntil !== "SUBMITTED" && outputs.state !== "JOB_STATE_SUCCEEDED")
-      throw unmetWait(undefined);
-    return {
-      ...outputs,
-      deleted: true,
-      state: hasEnded(outputs.state) ? outputs.state : "DELETED",
-    };
+  health: jobHealth,
+  runsOnce: {
+    isOutdated: (job, spec, step) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, step),
+    whenGone(outputs, spec) {
+      if (spec && spec.waitUntil !== "SUBMITTED" && outputs.state !== "JOB_STATE_SUCCEEDED")
+        throw unmetWait(undefined);
+      return {
+        ...outputs,
+        deleted: true,
+        state: hasEnded(outputs.state) ? outputs.state : "DELETED",
+      };
+    },
   },
   create: (spec, step) => submitJob(jobsOf(spec, step), spec, step),
-  settle: waitForJob,
-  remove: deleteJob,
+  wait: waitForJob,
+  delete: deleteJob,
 });
-
-export const jobGuard = guardKind({
-  type: "vertex:Guard",
-  regional: true,
-  endpoint: (run, { region = "" }) => vertexEndpoint(run, region),
-  async leftovers(run, { project, region }, mark) {
-    const jobs = new Jobs(run, project, region);
-    const listed = await jobs.labelled(STACK_LABEL, mark);
-    // A list can lag behind the deletes that have just been made.
-    const current = await Promise.all(
-      listed.filter(({ state }) => !hasEnded(state)).map(({ name }) => jobs.get(name)),
-    );
-    return current.flatMap((job) => (job && !hasEnded(job.state) ? [job.name] : []));
-  },
-});
-
-/** A Vertex AI training job. It runs once: only a change of its inputs or `triggers` runs it again. */
-export class CustomJob extends resourceClass<CustomJobArgs, CustomJobState>(
-  customJobKind,
-  jobGuard,
-) {}

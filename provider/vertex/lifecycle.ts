@@ -1,10 +1,9 @@
 /** Submitting a job exactly once, waiting for it, and getting rid of it. */
-import { CloudError, isClass, unlessGone } from "../run/errors";
+import { INPUTS_LABEL, marked, marksIn, OWNER_LABEL } from "../google/labels";
 import { digest, wasRetained } from "../lifecycle/ownership";
+import { CloudError, isClass, unlessGone } from "../run/errors";
 import type { Step, WaitResult } from "../run/step";
 import { throttled } from "../run/throttle";
-import { explainStatus } from "../google/standard/errors";
-import { INPUTS_LABEL, marked, marksIn, OWNER_LABEL } from "../google/labels";
 import type { JobSpec } from "./fields";
 import { hasEnded, type Job, Jobs } from "./jobs";
 
@@ -105,13 +104,14 @@ export async function deleteJob(job: Job, step: Step): Promise<void> {
       now && !hasEnded(now.state) ? { waiting: now.state ?? "" } : { done: now },
     );
   }
-  const started = await unlessGone(api.send("DELETE", job.name));
-  const error = await step.waitFor(async () => {
-    const operation =
-      !started || started.done ? started : await api.get<typeof started>(started.name);
-    return operation && !operation.done ? { waiting: "being deleted" } : { done: operation?.error };
+  const started = await unlessGone(api.start("DELETE", job.name));
+  const failure = await step.waitFor(async () => {
+    const operation = !started || started.done ? started : await api.poll(started);
+    return operation && !operation.done
+      ? { waiting: "being deleted" }
+      : { done: operation?.failure?.(false) };
   });
-  if (error) throw explainStatus(error, false);
+  if (failure) throw failure;
 }
 
 export async function waitForJob(job: Job, { waitUntil }: JobSpec, step: Step): Promise<Job> {

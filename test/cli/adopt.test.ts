@@ -6,8 +6,9 @@ import { deviceProfileKind } from "../../provider/cyborg/device-profile";
 import { nodeKind } from "../../provider/tpu/legacy-node";
 import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { type Program, TestStack, ZONE } from "../support/stack";
+import { until } from "../support/until";
 import {
   countIn,
   handMadeNode,

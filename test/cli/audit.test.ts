@@ -3,8 +3,9 @@ import { parse } from "yaml";
 import { adopt } from "../../cli/commands/adopt";
 import { audit } from "../../cli/commands/audit";
 import { vmKind } from "../../provider/tpu/vm";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { TestStack, ZONE } from "../support/stack";
+import { until } from "../support/until";
 import { countIn, handMadeNode, handMadeRequest, job, OTHER_ZONE, request, vm } from "./fixtures";
 import { outcome, useStandIn } from "./stand-in";
 

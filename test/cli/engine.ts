@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { type Emulator, startEmulator } from "../../emulator";
 import { ROOT } from "../../scripts/tools";
-import { until } from "../support/emulator";
 import { Project } from "../support/engine";
 import { emulatorSettings } from "../support/stack";
+import { until } from "../support/until";
 
 export const MAIN = join(ROOT, "dist/cli/main.js");
 

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { keep, type KeepOptions } from "../../cli/commands/keep";
 import { StackLocked } from "../../cli/stack/stack";
 import { startEmulator } from "../../emulator";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 import { countIn, job, OTHER_ZONE, request, touched, vm } from "./fixtures";
 import { outcome, Screen, useStandIn } from "./stand-in";
 

@@ -1,7 +1,8 @@
 /** A `Stack` for the commands, over the in-process stand-in for the engine. */
-import type { Loss, Stack, StoredResource, Terminal } from "../../cli/stack/stack";
+import type { Loss, Stack, Terminal } from "../../cli/stack/stack";
 import { type Emulator, startEmulator } from "../../emulator";
 import { lifecycle } from "../../provider/hosts/dynamic/resource-provider";
+import type { StoredResource } from "../../provider/inspect/exported";
 import { Run } from "../../provider/run/run";
 import { parseSettings, SETTINGS_KEY } from "../../provider/run/settings";
 import { FAST, type Stored, TestStack } from "../support/stack";
@@ -77,7 +78,10 @@ export class StandIn implements Stack {
       const name = nameOf(urn);
       const old = this.engine.state.get(name)!;
       const provider = lifecycle(old.kind, () => run);
-      const inputs = { ...old.inputs, __meta: { ...old.inputs.__meta, restores: uid } };
+      const inputs = {
+        ...old.inputs,
+        __meta: { ...old.inputs.__meta, lostUid: uid, skipQueueWait: true },
+      };
       if (!(await provider.diff(old.id, old.outputs, inputs)).replaces?.length) return;
       await provider.delete(old.id, old.outputs);
       this.flags[name] = { pendingReplacement: true };

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { status, type StatusOptions } from "../../cli/commands/status";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 import { countIn, job, OTHER_ZONE, request, vm } from "./fixtures";
 import { outcome, Screen, useStandIn } from "./stand-in";
 

@@ -150,12 +150,14 @@ describe("cyborg.AcceleratorRequest", () => {
     const slow = program(boundTo(SERVER, FPGA.rp_uuid), { groups });
     world.emulator.setOperationMs(3_600_000);
     await assert.rejects(
-      world.stack.up({ ...slow, request: { ...slow.request!, timeouts: { create: 50 } } }),
+      world.stack.upUntilTimeout(slow, /BindStarted/),
       /timed out.*still BindStarted/,
     );
     const sent = world.emulator.requests.length;
-    world.cloud.requests[0]!.programmedAt = Date.now() + 150;
-    await world.stack.up(slow);
+    const resumed = world.stack.up(slow);
+    await world.stack.waitsFor(/BindStarted/);
+    world.cloud.requests[0]!.programmedAt = Date.now();
+    await resumed;
     assert.equal(world.stack.outputs("request").state, "Bound");
     assert.deepEqual(cyborgWrites(world.emulator, sent), []);
   });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { emulatorCommand } from "../../cli/commands/emulator";
 import { type Emulator, startEmulator } from "../../emulator";
-import { until } from "../support/emulator";
+import { until } from "../support/until";
 import { type Exchange, recorded, send } from "../tensorflow/recordings";
 
 describe("emulator: TensorFlow workers", () => {

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { OTHER_ZONE, V5E } from "../support/declare";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { useProject } from "../support/engine";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 describe("the real engine, with a fleet", () => {
   const world = useProject();

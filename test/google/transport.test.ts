@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { startEmulator } from "../../emulator";
-import { limits } from "../../provider/schema/limits";
+import { GoogleApi } from "../../provider/google/api";
+import { gcloudCommand } from "../../provider/google/gcloud";
+import { explainReply, explainStatus } from "../../provider/google/standard/errors";
 import { Run } from "../../provider/run/run";
 import { parseSettings } from "../../provider/run/settings";
-import { GoogleApi } from "../../provider/google/api";
-import { removalCommand } from "../../provider/google/gcloud";
-import { explainReply, explainStatus } from "../../provider/google/standard/errors";
+import { limits } from "../../provider/schema/limits";
 import { PARENT, vm } from "../support/declare";
 import { useStack } from "../support/emulator";
 import { FAST } from "../support/stack";
@@ -69,7 +69,10 @@ describe("talking to Google", () => {
     assert.equal(await api().get(`${PARENT}/nodes/a%2Fb?c#d e`), undefined);
     assert.equal(world.emulator.requests[0]!.path, `/v2/${PARENT}/nodes/a%252Fb%3Fc%23d%20e`);
     await assert.rejects(api().get(`${PARENT}/nodes/..`), /cannot be used as a name/);
-    assert.match(removalCommand(`${PARENT}/nodes/a'; b`), / delete 'a'\\''; b' --zone=/);
+    assert.match(
+      gcloudCommand("compute tpus tpu-vm delete", "a'; b", "--zone=z"),
+      / delete 'a'\\''; b' --zone=/,
+    );
   });
 
   it("gives up on a request that is never answered", async () => {

@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import * as pulumi from "@pulumi/pulumi";
 import { fromConfig, Provider, tpu } from "../../provider";
-import { knownValue } from "../../provider/hosts/dynamic/secret-paths";
-import { settingsIn } from "../../provider/hosts/dynamic/provider";
+import { knownValue } from "../../provider/hosts/dynamic/sdk-internals";
+import { settingsIn } from "../../provider/run/stack-config";
 import { node, request, V5E, vm } from "../support/declare";
 import { useStack } from "../support/emulator";
 import { emulatorSettings, ZONE } from "../support/stack";

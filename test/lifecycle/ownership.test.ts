@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
+import { startEmulator } from "../../emulator";
 import { tpuGuard } from "../../provider/tpu/guard";
 import { jobGuard } from "../../provider/vertex/custom-job";
 import { job, node, OTHER_ZONE, PARENT, request, V5E, vm } from "../support/declare";
-import { byHand, until, useStack, writes } from "../support/emulator";
+import { byHand, useStack, writes } from "../support/emulator";
 import { type Program, ref, TestStack, ZONE } from "../support/stack";
-import { startEmulator } from "../../emulator";
+import { until } from "../support/until";
 
 describe("ownership", () => {
   const world = useStack();
@@ -52,7 +53,7 @@ describe("ownership", () => {
     world.emulator.setOperationMs(60_000);
     world.emulator.setCapacity(ZONE, 0);
     await assert.rejects(
-      world.stack.up({ a: vm({}, { timeouts: { create: 100 } }) }),
+      world.stack.upUntilTimeout({ a: vm() }, /CREATING/),
       /timed out after .*still CREATING/,
     );
     world.emulator.setOperationMs(10);

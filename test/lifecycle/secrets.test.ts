@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { job, POOL, request, vm } from "../support/declare";
-import { until, useStack } from "../support/emulator";
+import { useStack } from "../support/emulator";
+import { until } from "../support/until";
 
 const SECRET = 'first "hunter2" line\nsecond hunter2 line';
 

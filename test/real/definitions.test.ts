@@ -78,7 +78,7 @@ function recordedTraffic(): Exchange[] {
   const given = process.env[TRAFFIC_FILE];
   const file = given ?? join(tmpdir(), `accelerators-traffic-${process.pid}.jsonl`);
   if (!existsSync(file)) {
-    const mocha = [require.resolve("mocha/bin/mocha.js"), "test/{tpu,vertex,core}/*.test.ts"];
+    const mocha = [require.resolve("mocha/bin/mocha.js"), "test/{tpu,vertex,lifecycle}/*.test.ts"];
     const env = { ...process.env, [TRAFFIC_FILE]: file };
     execFileSync(process.execPath, mocha, { cwd: ROOT, env });
   }

@@ -9,9 +9,10 @@ import { type Emulator, startEmulator } from "../../emulator";
 import { condaEnv, pulumiFolder, ROOT } from "../../scripts/tools";
 import { command, startCommand } from "../cli/engine";
 import { countIn, OTHER_ZONE, SLICE, SPOT_SLICE } from "../cli/fixtures";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { ENGINE_TIMEOUT, Project, UP } from "../support/engine";
 import { emulatorSettings } from "../support/stack";
+import { until } from "../support/until";
 import { describeIsolated } from "./namespace";
 
 const seaweed = () => join(condaEnv("seaweedfs", "seaweedfs"), "bin", "weed");

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { condaEnv } from "../../scripts/tools";
-import { until } from "../support/emulator";
+import { until } from "../support/until";
 import { assertIsolated } from "./namespace";
 
 /** The namespace is new, so every port in it is free. */

@@ -16,8 +16,8 @@ describe("a zone's watcher, on a simulated clock", () => {
     const sweeps: number[] = [];
     const watcher = new Watcher(run, async () => sweeps.push(now));
     const waits = Array.from({ length: 100 }, (_, index) => {
-      const meta = { format: 1, urn: String(index), stack: "", owner: "" };
-      const step = new Step(run, { action: "create", meta, declared: {}, timeoutMs: 3_600_000 });
+      const context = { urn: String(index), stack: "", owner: "" };
+      const step = new Step(run, { context, declared: {}, timeoutMs: 3_600_000 });
       return step.waitFor(
         () => (now > 900_000 ? { done: true } : { waiting: "CREATING" }),
         (interval) => watcher.next(interval),

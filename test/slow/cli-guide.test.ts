@@ -12,9 +12,10 @@ import {
   SPOT_SLICE,
   touched,
 } from "../cli/fixtures";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { ENGINE_TIMEOUT, UP } from "../support/engine";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 /** The shell commands under each numbered heading of the guide. */
 function guideSteps(): string[] {

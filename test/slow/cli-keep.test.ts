@@ -3,9 +3,10 @@ import { appendFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { command, startCommand, useScratchProject } from "../cli/engine";
 import { countIn, OTHER_ZONE, SLICE, SPOT_SLICE, touched } from "../cli/fixtures";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { ENGINE_TIMEOUT, type Project, UP } from "../support/engine";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 const locks = ({ dir }: Project) =>
   readdirSync(join(dir, ".local/backend"), { recursive: true })

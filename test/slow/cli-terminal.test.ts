@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { command, MAIN, useScratchProject } from "../cli/engine";
 import { SPOT_SLICE } from "../cli/fixtures";
-import { until } from "../support/emulator";
 import { ENGINE_TIMEOUT } from "../support/engine";
+import { until } from "../support/until";
 
 const ESCAPE = "\u001b";
 

@@ -104,7 +104,13 @@ describe("every fault at every request", function () {
         }),
       );
       await Promise.allSettled(tried);
-      for (const count of await Promise.all(tried)) points += count;
+      const counts = await Promise.all(tried);
+      for (const count of counts) points += count;
+      // Every step and the delete make at least a read and a write. Fewer means that faults miss.
+      const floor = 2 * (Object.keys(scenario.steps).length + 1) - 1;
+      assert.ok(Math.min(...counts) >= floor, `only ${counts.join(", ")} points`);
     });
   }
+
+  it("came to at least 2,000 points in all", () => assert.ok(points >= 2000, `${points} points`));
 });

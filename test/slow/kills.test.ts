@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { V5E } from "../support/declare";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { DESTROY, UP, useProject } from "../support/engine";
+import { until } from "../support/until";
 
 describe("the real engine, killed", () => {
   const world = useProject();

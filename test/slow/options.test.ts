@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { startEmulator } from "../../emulator";
 import { OTHER_ZONE, V5E } from "../support/declare";
-import { until, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { Project, UP, useProject } from "../support/engine";
 import { emulatorSettings, ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 const vm = (name: string, args = {}, opts = "{}") =>
   `new tpu.Vm("${name}", ${JSON.stringify({ ...V5E, ...args })}, ${opts});\n`;

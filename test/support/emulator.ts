@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Emulator, type EmulatorOptions, startEmulator } from "../../emulator";
 import { stackMark } from "../../provider/lifecycle/ownership";
 import { TestStack } from "./stack";
 import { recordTraffic } from "./traffic";
+import { until } from "./until";
 
 /**
  * Gives each test of a suite a clean emulator and an empty stack. Afterwards the stack is destroyed,
@@ -27,8 +27,7 @@ export function useStack(options: EmulatorOptions = {}) {
     await stack.destroy();
     const objects = [...emulator.nodes(), ...emulator.queuedResources(), ...emulator.jobs()];
     const mark = stackMark({ stack: stack.identity })!;
-    if (/\/(tpu|vertex|core|lifecycle)\//.test(this.currentTest?.file ?? ""))
-      recordTraffic(emulator);
+    if (/\/(tpu|vertex|lifecycle)\//.test(this.currentTest?.file ?? "")) recordTraffic(emulator);
     assert.deepEqual(
       objects.filter((object) => JSON.stringify(object).includes(mark)),
       [],
@@ -44,10 +43,6 @@ export function writes(emulator: Emulator, since = 0) {
     .slice(since)
     .filter(({ method, path }) => method !== "GET" && !path.startsWith("/identity"))
     .map(({ method, path }) => `${method} ${decodeURIComponent(path)}`);
-}
-
-export async function until(condition: () => unknown) {
-  while (!(await condition())) await sleep(5);
 }
 
 /** Calls Google's API on the emulator as someone else would, and waits for the operation. */

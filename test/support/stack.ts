@@ -2,13 +2,14 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import type { Emulator } from "../../emulator";
-import { allSettled } from "../../provider/run/all-settled";
-import type { Kind } from "../../provider/lifecycle/kind";
 import { lifecycle } from "../../provider/hosts/dynamic/resource-provider";
+import type { Kind } from "../../provider/lifecycle/kind";
 import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
-import { UNKNOWN } from "../../provider/schema/parse";
-import { type Pace, Run } from "../../provider/run/run";
+import { allSettled } from "../../provider/run/all-settled";
+import { HOUR, type Pace, Run } from "../../provider/run/run";
 import { parseSettings } from "../../provider/run/settings";
+import { UNKNOWN } from "../../provider/schema/parse";
+import { until } from "./until";
 
 export const PROJECT = "demo-project";
 export const ZONE = "us-central1-a";
@@ -84,6 +85,8 @@ export class TestStack {
   /** What the provider has shown on resources' rows. */
   logs: { level: string; message: string; urn: string }[] = [];
   private current?: Run;
+  /** How far the provider's clock has been put forward. */
+  private skew = 0;
 
   constructor(public settings: Record<string, any>) {}
 
@@ -120,6 +123,22 @@ export class TestStack {
     return this.withRun((run) => this.deploy(run, program, false, replace));
   }
 
+  /** Resolves once a row shows that a step is waiting for `status`. Earlier messages do not count. */
+  waitsFor(status: RegExp) {
+    const since = this.logs.length;
+    return until(() =>
+      this.logs
+        .slice(since)
+        .some(({ level, message }) => level === "progress" && status.test(message)),
+    );
+  }
+
+  /** An `up` whose time runs out as soon as it waits for `status`, however long it took to get there. */
+  upUntilTimeout(program: Program, status: RegExp) {
+    void this.waitsFor(status).then(() => (this.skew += 30 * 24 * HOUR));
+    return this.up(program);
+  }
+
   refresh() {
     return this.withRun((run) =>
       allSettled(
@@ -152,7 +171,13 @@ export class TestStack {
     const holdings = async () =>
       [...this.state.values()].map(({ id, inputs }) => ({ id, urn: inputs.__meta.urn }));
     const { env, pace } = this;
-    const run = new Run(parseSettings(this.settings), { env, pace, log, holdings });
+    const run = new Run(parseSettings(this.settings), {
+      env,
+      pace,
+      log,
+      holdings,
+      now: () => Date.now() + this.skew,
+    });
     this.current = run;
     try {
       return await work(run);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { FaultRule } from "../../emulator";
-import { until } from "../support/emulator";
 import { FAST } from "../support/stack";
+import { until } from "../support/until";
 import { useWorkers } from "./workers";
 
 const forever = { times: Infinity };

@@ -3,7 +3,11 @@ import { sep } from "node:path";
 
 describe("tensorflow: start-up", () => {
   it("loads neither gRPC nor protobuf before the first call", () => {
-    const entries = ["provider/tensorflow", "provider/tensorflow/kinds", "cli/worker-logs"];
+    const entries = [
+      "provider/hosts/dynamic/tensorflow",
+      "provider/tensorflow/worker-logging",
+      "cli/commands/worker-logs",
+    ];
     const files = entries.map((entry) => require.resolve(`../../${entry}`));
     const cache = { ...require.cache };
     const ours = (file: string) => files.includes(file) || file.includes(`${sep}tensorflow${sep}`);

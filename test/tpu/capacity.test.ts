@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { many, OTHER_ZONE, request, vm } from "../support/declare";
-import { until, useStack, writes } from "../support/emulator";
+import { useStack, writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 describe("scarce capacity", () => {
   const world = useStack();
@@ -22,10 +23,7 @@ describe("scarce capacity", () => {
 
   describe("after a create has timed out", () => {
     const timedOut = (declare: typeof vm, args: object) =>
-      assert.rejects(
-        world.stack.up({ a: declare(args, { timeouts: { create: 100 } }) }),
-        /timed out/,
-      );
+      assert.rejects(world.stack.upUntilTimeout({ a: declare(args) }, /CREATING/), /timed out/);
     beforeEach(() => {
       world.emulator.setOperationMs(60_000);
       world.emulator.setCapacity(ZONE, 0);

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { many, PARENT, request, V5E } from "../support/declare";
-import { byHand, until, useStack, writes } from "../support/emulator";
+import { byHand, useStack, writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 describe("tpu.QueuedResource", () => {
   const world = useStack({ pageSize: 7 });
@@ -117,7 +118,7 @@ describe("tpu.QueuedResource", () => {
   it("stays in state after a timeout, and the next up resumes the wait", async () => {
     world.emulator.setCapacity(ZONE, 0);
     await assert.rejects(
-      world.stack.up({ a: request({}, { timeouts: { create: 300 } }) }),
+      world.stack.upUntilTimeout({ a: request() }, /WAITING/),
       /timed out .* Nothing was deleted/,
     );
     assert.match(world.stack.logs.at(-1)!.message, /^(CREATING|WAITING_FOR_RESOURCES) \(\d+s\)$/);
@@ -181,27 +182,27 @@ describe("tpu.QueuedResource", () => {
       const { emulator, stack } = world;
       emulator.setCapacity(ZONE, 0);
       if (state === "CREATING") emulator.setOperationMs(60_000);
-      const up = stack.up({
-        a: request(
-          { waitUntil: "SUBMITTED" },
-          { timeouts: state === "CREATING" ? { create: 100 } : {} },
-        ),
-      });
-      await (state === "CREATING" ? assert.rejects(up, /timed out/) : up);
+      await (state === "CREATING"
+        ? assert.rejects(stack.upUntilTimeout({ a: submitted() }, /CREATING/), /timed out/)
+        : stack.up({ a: submitted() }));
       const id = stack.id("a");
       if (["PROVISIONING", "ACTIVE", "SUSPENDING", "SUSPENDED", "DELETING"].includes(state)) {
-        if (state === "PROVISIONING") emulator.setOperationMs(300);
+        if (state === "PROVISIONING") {
+          await until(() => emulator.state.waitingLine.length > 0);
+          emulator.setOperationMs(60_000);
+        }
         emulator.setCapacity(ZONE, 1);
         await until(() => states()[0] === (state === "PROVISIONING" ? state : "ACTIVE"));
       }
-      if (state.endsWith("ING") && state !== "CREATING") emulator.setOperationMs(300);
+      if (state.endsWith("ING")) emulator.setOperationMs(60_000);
       if (state.startsWith("SUSPEND")) emulator.preempt(id);
       if (state === "FAILED") emulator.failQueued(id);
       if (state === "ACCEPTED") emulator.edit(id, { state });
       if (state === "DELETING") void byHand(emulator, "DELETE", `v2/${id}?force=true`);
       await until(() => states()[0] === state);
       const destroyed = stack.destroy();
-      if (state === "CREATING") emulator.setOperationMs(150);
+      if (state.endsWith("ING")) await stack.waitsFor(new RegExp(state));
+      emulator.setOperationMs(10);
       await destroyed;
       assert.deepEqual([emulator.queuedResources(), emulator.nodes()], [[], []]);
     });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { job, POOL } from "../support/declare";
-import { until, useStack, writes } from "../support/emulator";
+import { useStack, writes } from "../support/emulator";
 import type { Declared } from "../support/stack";
+import { until } from "../support/until";
 
 describe("vertex.CustomJob", () => {
   const world = useStack();

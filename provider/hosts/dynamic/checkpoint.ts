@@ -1,7 +1,7 @@
 /** The engine shows a provider one resource at a time. Only the stack's checkpoint shows them all. */
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import type { HostContext } from "../../lifecycle/stored-state";
+import type { HostContext } from "../../run/context";
 import type { Holding } from "../../run/run";
 
 /** What the stack's state holds, or undefined if it cannot be read. No secret is decrypted. */

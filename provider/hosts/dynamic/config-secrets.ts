@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { childPath, isValues, type Values, valuesOf } from "../../schema/fields";
+import { isConfigSecret } from "./sdk-internals";
 
 /** Arguments that show in ids, URLs and preview's advice anyway, so are never treated as secret. */
 const PUBLIC =
@@ -13,8 +14,7 @@ export function withSecrets(
   key: string,
   resources: Record<string, Values>,
 ): Record<string, Values> {
-  if (!(pulumi.runtime as unknown as { isConfigSecret(key: string): boolean }).isConfigSecret(key))
-    return resources;
+  if (!isConfigSecret(key)) return resources;
   const written = valuesOf(stackFileConfig()[key]);
   return Object.fromEntries(
     Object.entries(resources).map(([name, args]) => [

@@ -3,9 +3,9 @@ import { object } from "../../schema/fields";
 import { limits } from "../../schema/limits";
 import { describeProblems, parse } from "../../schema/parse";
 import { integer } from "../../schema/scalars";
-import type { Host } from "../../tpu/node/lifecycle";
-import { QueuedResource } from "../../tpu/queued-resource/kind";
+import type { Host } from "../../tpu/node/read";
 import type { QueuedResourceArgs } from "../../tpu/queued-resource/fields";
+import { QueuedResource } from "./queued-resource";
 
 export interface FleetArgs extends QueuedResourceArgs {
   /** How many requests to keep. It must be a plain number, since it decides which resources exist. */

@@ -1,35 +1,52 @@
 import * as pulumi from "@pulumi/pulumi";
-import { withSecrets } from "./config-secrets";
-import { isValues, type Values } from "../../schema/fields";
-import { parseSecretJson } from "./provider";
+import * as cyborg from "./cyborg";
+import * as tensorflow from "./tensorflow";
+import * as tpu from "./tpu";
+import * as vertex from "./vertex";
+import { KINDS } from "../../kinds";
 import { settingsFields } from "../../run/settings";
+import { parseSecretJson } from "../../run/stack-config";
+import { isValues, type Values } from "../../schema/fields";
 import { didYouMean } from "../../schema/suggest";
-import { DeviceProfile } from "./cyborg";
-import { Fleet, Node, QueuedResource, Vm } from "./tpu";
-import { CustomJob } from "./vertex";
-
-const SECTIONS = {
-  tpuNodes: Node,
-  tpuVms: Vm,
-  queuedResources: QueuedResource,
-  fleets: Fleet,
-  customJobs: CustomJob,
-  deviceProfiles: DeviceProfile,
-};
+import { withSecrets } from "./config-secrets";
+import { asRunError } from "./provider";
+import { kindOfClass, resourceClass } from "./resource";
 
 /** The resources of each section of the config, by logical name. */
 export type ConfiguredResources = {
-  [Section in keyof typeof SECTIONS]: Record<string, InstanceType<(typeof SECTIONS)[Section]>>;
+  tpuNodes: Record<string, tpu.Node>;
+  tpuVms: Record<string, tpu.Vm>;
+  queuedResources: Record<string, tpu.QueuedResource>;
+  fleets: Record<string, tpu.Fleet>;
+  customJobs: Record<string, vertex.CustomJob>;
+  deviceProfiles: Record<string, cyborg.DeviceProfile>;
 };
+
+type AnyClass = new (name: string, args: Values) => pulumi.Resource;
+
+/** The class for each config key. A fleet is a component, so it has no kind to name its key. */
+function sectionClasses(): Record<string, AnyClass> {
+  const exported = [tpu, vertex, cyborg, tensorflow].flatMap((module): object[] =>
+    Object.values(module),
+  );
+  const entries = KINDS.flatMap((kind) => {
+    const key = kind.inspection && kind.inspection.configKey;
+    return key
+      ? [[key, exported.find((one) => kindOfClass(one) === kind) ?? resourceClass(kind)]]
+      : [];
+  });
+  return { ...Object.fromEntries(entries), fleets: tpu.Fleet };
+}
 
 /** Builds a stack from config alone: maps of logical name to arguments, under `accelerators:`. */
 export function fromConfig(): ConfiguredResources {
   const config = pulumi.runtime.allConfig();
-  refuseUnknownKeys(Object.keys(config));
+  const classes = sectionClasses();
+  refuseUnknownKeys(Object.keys(config), Object.keys(classes));
   // Every section is read before any resource is made, so that one mistake changes nothing.
-  const sections = Object.entries(SECTIONS).map(([section, Resource]) => ({
+  const sections = Object.entries(classes).map(([section, Resource]) => ({
     section,
-    Resource: Resource as unknown as new (name: string, args: Values) => pulumi.Resource,
+    Resource,
     entries: entriesOf(section, config[`accelerators:${section}`]),
   }));
   const built = sections.map(({ section, Resource, entries }) => [
@@ -40,8 +57,8 @@ export function fromConfig(): ConfiguredResources {
 }
 
 /** A misspelt section would otherwise read as "delete all of these". */
-function refuseUnknownKeys(keys: string[]): void {
-  const known = [...Object.keys(SECTIONS), ...Object.keys(settingsFields.traits.children ?? {})];
+function refuseUnknownKeys(keys: string[], sections: string[]): void {
+  const known = [...sections, ...Object.keys(settingsFields.traits.children ?? {})];
   const problems = keys
     .flatMap((key) => /^accelerators:(.*)/.exec(key)?.[1] ?? [])
     .filter((key) => !known.includes(key))
@@ -54,7 +71,7 @@ function refuseUnknownKeys(keys: string[]): void {
 
 function entriesOf(section: string, text: string | undefined): [string, Values][] {
   const key = `accelerators:${section}`;
-  const parsed = text ? (parseSecretJson(section, text) ?? {}) : {};
+  const parsed = text ? (asRunError(() => parseSecretJson(section, text)) ?? {}) : {};
   if (!isValues(parsed))
     throw new pulumi.RunError(`${key} must be a map of logical names to arguments, not a list.`);
   for (const [name, args] of Object.entries(parsed)) {

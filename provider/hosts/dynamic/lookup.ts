@@ -1,11 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
+import type { LookupDefinition } from "../../lifecycle/lookup";
 import { CloudError, messageOf } from "../../run/errors";
-import type { ArgsOf, Field, SpecOf, Values } from "../../schema/fields";
-import { knownValue } from "./secret-paths";
-import { describeProblems, parse } from "../../schema/parse";
-import { chosenProvider, configuredSettings, oncePerStack } from "./provider";
 import { Run } from "../../run/run";
 import type { Settings } from "../../run/settings";
+import type { ArgsOf, Field, SpecOf, Values } from "../../schema/fields";
+import { describeProblems, parse } from "../../schema/parse";
+import { chosenProvider, configuredSettings, oncePerStack } from "./provider";
+import { knownValue } from "./sdk-internals";
 
 type OptionalIfEmpty<Args> = object extends Args
   ? [args?: Args, opts?: pulumi.InvokeOptions]
@@ -20,11 +21,11 @@ export type OutputLookup<F extends Field, Result> = (
 ) => pulumi.Output<Result>;
 
 /** Makes `getThing` and `getThingOutput`. They run in the program, with its provider's settings. */
-export function lookup<F extends Field, Result>(
-  name: string,
-  fields: F,
-  find: (args: SpecOf<F>, run: Run) => Promise<Result>,
-): [Lookup<F, Result>, OutputLookup<F, Result>] {
+export function lookup<F extends Field, Result>({
+  name,
+  fields,
+  find,
+}: LookupDefinition<F, Result>): [Lookup<F, Result>, OutputLookup<F, Result>] {
   async function perform(args: Values, settings: Settings | undefined): Promise<Result> {
     const run = oncePerStack(`run ${JSON.stringify(settings)}`, () => new Run(settings ?? {}));
     try {

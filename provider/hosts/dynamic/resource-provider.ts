@@ -1,15 +1,18 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { check } from "../../lifecycle/check";
-import { Claims } from "../../lifecycle/claims";
+import { create } from "../../lifecycle/create";
+import { deleteResource } from "../../lifecycle/delete";
 import { diff } from "../../lifecycle/diff";
-import { messageOf } from "../../run/errors";
-import type { Values } from "../../schema/fields";
 import type { Kind } from "../../lifecycle/kind";
-import { type StepContext, keyOf, split } from "../../lifecycle/stored-state";
-import { PartialFailure } from "../../lifecycle/record";
-import { plain } from "../../schema/outputs";
+import { PartialFailure } from "../../lifecycle/partial-state";
+import { read } from "../../lifecycle/read";
+import { join, META, split, type State, type StateRecord } from "../../lifecycle/stored-state";
+import { update } from "../../lifecycle/update";
+import type { StepContext } from "../../run/context";
+import { messageOf } from "../../run/errors";
 import type { Run } from "../../run/run";
-import { create, mustStartOver, read, remove, update } from "../../lifecycle/update";
+import type { Values } from "../../schema/fields";
+import { plain } from "../../schema/outputs";
 
 export type Lifecycle = Required<Omit<dynamic.ResourceProvider<Values, Values>, "configure">>;
 
@@ -35,8 +38,8 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
       const text = `Could not ${what}: ${messageOf(error instanceof PartialFailure ? error.cause : error)}`;
       const failure = new StepError(run?.secrets.hide(text) ?? text);
       if (error instanceof PartialFailure) {
-        failure.id = error.id;
-        failure.properties = plain({ ...error.outputs, __provider: properties.__provider });
+        failure.id = error.state.id;
+        failure.properties = plain({ ...join(error.state), __provider: properties.__provider });
         failure.reasons = [failure.message];
       }
       throw failure;
@@ -47,28 +50,24 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
   return {
     check: (olds, news) =>
       reporting(`check ${the("")}`, news, async (run) => {
-        const { inputs, problems } = await check(kind, run, olds, news);
+        const previous = META in olds ? split<StepContext>(olds) : undefined;
+        const { inputs, problems } = await check(kind, run, split(news), previous);
         // The engine would print the value of a property that a failure names.
         const failures = problems.map(({ field, reason }) => ({
           property: "",
           reason: run.secrets.hide(`${field} ${reason}`),
         }));
         // Outside a preview, the engine refuses unknown inputs before it reads the failures.
-        return { inputs: failures.length > 0 ? news : inputs, failures };
+        return { inputs: failures.length > 0 ? news : join(inputs), failures };
       }),
     diff: (id, olds, news) =>
       reporting(`compare ${the(id)}`, news, async (run) => {
-        const { replaces, work, bookkeeping } = diff(kind, olds, news);
-        const { urn } = split<StepContext>(news).context;
-        Claims.of(run).hold(keyOf(urn), id);
-        if (replaces.length === 0 && (await mustStartOver(kind, run, id, olds, news)))
-          replaces.push("state");
-        // No input has changed, so the engine has no reason of its own to show.
-        if (kind.isDead?.(olds)) {
-          run.once(`dead ${urn}`, () =>
-            run.log("info", `It is ${olds.state}, so \`up\` replaces it.`, urn),
-          );
-        }
+        const { replaces, work, bookkeeping } = await diff(
+          kind,
+          run,
+          stateOf(id, olds),
+          split(news),
+        );
         return {
           changes: replaces.length > 0 || work || bookkeeping,
           replaces,
@@ -76,16 +75,24 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
         };
       }),
     create: (inputs) =>
-      reporting(`create ${the(inputs.name)}`, inputs, (run) => create(kind, run, inputs)),
+      reporting(`create ${the(inputs.name)}`, inputs, async (run) => {
+        const state = await create(kind, run, split(inputs));
+        return { id: state.id, outs: join(state) };
+      }),
     read: (id, olds = {}) =>
       reporting(`read ${the(id)}`, olds, async (run) => {
-        const result = await read(kind, run, id, olds);
-        return result ? { id, props: result.outs, inputs: result.inputs } : {};
+        const now = await read(kind, run, stateOf(id, olds));
+        return now ? { id, props: join(now.state), inputs: join(now.inputs) } : {};
       }),
     update: (id, olds, news) =>
       reporting(`update ${the(id)}`, news, async (run) => ({
-        outs: await update(kind, run, id, olds, news),
+        outs: join(await update(kind, run, stateOf(id, olds), split(news))),
       })),
-    delete: (id, olds) => reporting(`delete ${the(id)}`, olds, (run) => remove(kind, run, id, olds)),
+    delete: (id, olds) =>
+      reporting(`delete ${the(id)}`, olds, (run) => deleteResource(kind, run, stateOf(id, olds))),
   };
+}
+
+function stateOf(id: string, outputs: Values): State {
+  return { id, ...split<StateRecord>(outputs) };
 }

@@ -1,11 +1,13 @@
 /** The program's side of a resource: it registers the arguments and tells the provider the options. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Values } from "../../schema/fields";
 import type { Kind } from "../../lifecycle/kind";
-import { type Action, META, type HostContext, STATE_FORMAT } from "../../lifecycle/stored-state";
-import { knownValue, secretPaths } from "./secret-paths";
-import { type Provider, providerFor } from "./provider";
+import { META, STATE_FORMAT } from "../../lifecycle/stored-state";
+import type { Action, HostContext } from "../../run/context";
+import type { Values } from "../../schema/fields";
 import { durationMs } from "../../schema/scalars";
+import { type Provider, providerFor } from "./provider";
+import { knownValue, markAsDynamic, suspendStackTraces } from "./sdk-internals";
+import { secretPaths } from "./secret-paths";
 
 export type Outputs<State> = { readonly [K in keyof State]-?: pulumi.Output<Pick<State, K>[K]> };
 
@@ -24,18 +26,11 @@ export function stub(type: string): string {
 }
 
 class ManagedResource extends pulumi.CustomResource {
-  constructor(
-    kind: Kind,
-    name: string,
-    args: Values,
-    opts: pulumi.CustomResourceOptions,
-    guard?: Kind,
-  ) {
+  constructor(kind: Kind, name: string, args: Values, opts: pulumi.CustomResourceOptions) {
     const type = `pulumi-nodejs:dynamic/${kind.type}`;
     refuseUnsupported(name, opts);
     const provider = providerFor(opts);
     const context: { [K in keyof HostContext]: pulumi.Input<HostContext[K]> } = {
-      format: STATE_FORMAT,
       // As an output it would depend on the parent, and so on all the parent's children: a deadlock.
       urn: knownValue(pulumi.createUrn(name, type, opts.parent)) as Promise<string>,
       organization: organization(),
@@ -48,35 +43,39 @@ class ManagedResource extends pulumi.CustomResource {
     const properties = {
       ...Object.fromEntries(names.map((output) => [output, undefined])),
       ...args,
-      [META]: context,
+      [META]: { format: STATE_FORMAT, ...context },
       __provider: stub(kind.type),
     };
     const { dependsOn } = pulumi.mergeOptions(opts, {
-      dependsOn: guard && guardedBy(guard, provider, args),
+      dependsOn: kind.guard && guardedBy(kind.guard, provider, args),
     });
-    // The SDK formats three stack traces for each output, in case its promise leaks. In a large
-    // stack that is most of the program's time, and they are shown only when asked for.
-    const { stackTraceLimit } = Error;
-    if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) Error.stackTraceLimit = 0;
+    const restore = suspendStackTraces();
     try {
       super(type, name, properties, { ...opts, dependsOn, provider, deleteBeforeReplace: true });
     } finally {
-      Error.stackTraceLimit = stackTraceLimit;
+      restore();
     }
   }
 }
 
-// It is a dynamic resource in all but the SDK's constructor, which insists on serialising a closure.
-Object.setPrototypeOf(ManagedResource.prototype, pulumi.dynamic.Resource.prototype);
+markAsDynamic(ManagedResource);
 
-/** The base class for one kind. Its resources depend on a `guard`, which is thus deleted after them. */
-export function resourceClass<Args, State>(kind: Kind, guard?: Kind): ResourceClass<Args, State> {
+const classKinds = new WeakMap<object, Kind>();
+
+/** The base class for one kind. */
+export function resourceClass<Args, State>(kind: Kind): ResourceClass<Args, State> {
   class Resource extends ManagedResource {
     constructor(name: string, args: Values = {}, opts: pulumi.CustomResourceOptions = {}) {
-      super(kind, name, args, opts, guard);
+      super(kind, name, args, opts);
     }
   }
+  classKinds.set(Resource, kind);
   return Resource as unknown as ResourceClass<Args, State>;
+}
+
+/** The kind of an exported class. Anything else has none. */
+export function kindOfClass(exported: object): Kind | undefined {
+  return classKinds.get(Object.getPrototypeOf(exported));
 }
 
 const guards = new WeakMap<Provider, Map<string, pulumi.CustomResource>>();
@@ -108,8 +107,13 @@ async function guardedBy(kind: Kind, provider: Provider, args: Values): Promise<
 
 /** Self-managed backends report this placeholder, and their older layout refuses it in a name. */
 function organization(): string | undefined {
-  const name = pulumi.getOrganization();
-  return name === "organization" ? undefined : name;
+  try {
+    const name = pulumi.getOrganization();
+    return name === "organization" ? undefined : name;
+  } catch {
+    // Pulumi's mocks, as users' unit tests set them up, have none.
+    return undefined;
+  }
 }
 
 function refuseUnsupported(name: string, opts: pulumi.CustomResourceOptions): void {

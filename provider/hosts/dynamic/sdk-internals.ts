@@ -1,17 +1,83 @@
+/**
+ * Every use of the Pulumi SDK beyond its documented API. Each has a test in
+ * test/hosts/sdk-internals.test.ts, which fails if the SDK stops working that way.
+ */
+import * as grpc from "@grpc/grpc-js";
+import * as pulumi from "@pulumi/pulumi";
+import { LogRequest, LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
 import { RegisterResourceResponse } from "@pulumi/pulumi/proto/resource_pb";
+import type { Log } from "../../run/run";
 
-let hidden = false;
+/** The value, or undefined if preview cannot know it. Unlike `apply`, this adds no dependency. */
+export function knownValue<T>(input: pulumi.Input<T>): Promise<T | undefined> {
+  return (pulumi.output(input) as unknown as { promise(): Promise<T | undefined> }).promise();
+}
+
+/** Whether a config key holds a secret anywhere. `Config` can only wrap a value, or not. */
+export function isConfigSecret(key: string): boolean {
+  return (pulumi.runtime as unknown as { isConfigSecret(key: string): boolean }).isConfigSecret(
+    key,
+  );
+}
+
+/** An object that differs for each stack that the Automation API runs in this process. */
+export function currentStack(): object | undefined {
+  return pulumi.runtime.getStackResource();
+}
+
+/** Makes a class pass for a dynamic resource. The SDK's own constructor insists on serialising a closure. */
+export function markAsDynamic(Resource: { prototype: pulumi.CustomResource }): void {
+  Object.setPrototypeOf(Resource.prototype, pulumi.dynamic.Resource.prototype);
+}
+
+/**
+ * The SDK formats three stack traces for each output, in case its promise leaks. In a large stack
+ * that is most of the program's time, and they are shown only when asked for. Returns the undoing.
+ */
+export function suspendStackTraces(): () => void {
+  const { stackTraceLimit } = Error;
+  if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) Error.stackTraceLimit = 0;
+  return () => void (Error.stackTraceLimit = stackTraceLimit);
+}
+
+const wholeReply = RegisterResourceResponse.prototype.toString;
 
 /**
  * Under `--debug` the SDK prints the engine's whole reply for each resource, with secrets decrypted.
  * For resources of the dynamic provider, this cuts that line down to the URN.
  */
 export function hideRepliesFromDebugOutput(): void {
-  if (hidden) return;
-  hidden = true;
-  const { prototype } = RegisterResourceResponse;
-  const whole = prototype.toString;
-  prototype.toString = function (this: RegisterResourceResponse): string {
-    return this.getUrn().includes("pulumi-nodejs") ? this.getUrn() : whole.call(this);
+  RegisterResourceResponse.prototype.toString = function (this: RegisterResourceResponse): string {
+    return this.getUrn().includes("pulumi-nodejs") ? this.getUrn() : wholeReply.call(this);
+  };
+}
+
+const ALREADY_REPORTED = "pulumi-accelerators: reported to the engine";
+
+/** The provider's host prints `${error}: ${error.stack}` for each failure, besides sending it to the engine. */
+export function hideStackTracesOf(Failure: { prototype: Error }): void {
+  Failure.prototype.toString = (): string => ALREADY_REPORTED;
+  const print = console.error;
+  console.error = (...parts: unknown[]): void => {
+    if (!String(parts[0]).startsWith(ALREADY_REPORTED)) print(...parts);
+  };
+}
+
+/** The SDK gives a dynamic provider no way to log, but its process gets the engine's address. */
+export function engineAddress(argv: string[] = process.argv): string | undefined {
+  return argv.slice(2).find((argument) => /^[\w.]+:\d+$/.test(argument));
+}
+
+export function engineLog(address: string): Log {
+  const engine = new grpc.Client(address, grpc.credentials.createInsecure());
+  return (level, message, urn) => {
+    const request = new LogRequest();
+    request.setSeverity(level === "warning" ? LogSeverity.WARNING : LogSeverity.INFO);
+    request.setMessage(message);
+    request.setUrn(urn);
+    request.setEphemeral(level === "progress");
+    const bytes = Buffer.from(request.serializeBinary());
+    const ignore = (): void => undefined;
+    engine.makeUnaryRequest("/pulumirpc.Engine/Log", () => bytes, ignore, request, ignore);
   };
 }

@@ -1,12 +1,7 @@
-/** Looking into Pulumi outputs from the program's side. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Path } from "../../lifecycle/stored-state";
+import type { Path } from "../../run/context";
 
-/** The value, or undefined if preview cannot know it. Unlike `apply`, this adds no dependency. */
-export function knownValue<T>(input: pulumi.Input<T>): Promise<T | undefined> {
-  return (pulumi.output(input) as unknown as { promise(): Promise<T | undefined> }).promise();
-}
-
+/** Where the arguments are secret. */
 export async function secretPaths(input: unknown, path: Path = []): Promise<Path[]> {
   const value = await input;
   if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];

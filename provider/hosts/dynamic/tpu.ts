@@ -1,9 +1,52 @@
+/** The package's `tpu` namespace. */
+import * as lookups from "../../tpu/lookups";
+import { type NodeArgs, nodeKind, type NodeState } from "../../tpu/legacy-node";
+import { type VmArgs, vmKind, type VmState } from "../../tpu/vm";
+import { lookup } from "./lookup";
+import { resourceClass } from "./resource";
+
 export type { AcceleratorType, SoftwareVersion } from "../../tpu/catalogue";
+export { QueuedResource } from "./queued-resource";
 export { Fleet, type FleetArgs, type FleetMember } from "./fleet";
-export * from "../../tpu/lookups";
-export { Node, type NodeArgs, type NodeState } from "../../tpu/legacy-node";
-export type { Host, NetworkEndpoint, Symptom } from "../../tpu/node/lifecycle";
-export { QueuedResource, type QueuedResourceState } from "../../tpu/queued-resource/kind";
+export type {
+  Found,
+  Location,
+  ObjectLookupArgs,
+  ProjectLookupArgs,
+  ZoneLookupArgs,
+} from "../../tpu/lookups";
+export type { NodeArgs, NodeState } from "../../tpu/legacy-node";
+export type { Host, NetworkEndpoint, Symptom } from "../../tpu/node/read";
+export type { QueuedResourceState } from "../../tpu/queued-resource/kind";
 export type { QueuedResourceArgs } from "../../tpu/queued-resource/fields";
 export type { Slice } from "../../tpu/queued-resource/mapping";
-export { type UpcomingMaintenance, Vm, type VmArgs, type VmState } from "../../tpu/vm";
+export type { UpcomingMaintenance, VmArgs, VmState } from "../../tpu/vm";
+
+/** A Cloud TPU node (API v1). Google has closed this API to most projects: for new work, use `Vm`. */
+export class Node extends resourceClass<NodeArgs, NodeState>(nodeKind) {}
+
+/** The zones in which the project can have TPUs. */
+export const [getLocations, getLocationsOutput] = lookup(lookups.getLocations);
+
+/** The accelerator types that a zone offers. */
+export const [getAcceleratorTypes, getAcceleratorTypesOutput] = lookup(lookups.getAcceleratorTypes);
+
+/** The VM images that a zone lists. Unlisted ones can work too. */
+export const [getRuntimeVersions, getRuntimeVersionsOutput] = lookup(lookups.getRuntimeVersions);
+
+/** The TensorFlow versions that a zone offers for API v1 nodes. */
+export const [getTensorflowVersions, getTensorflowVersionsOutput] = lookup(
+  lookups.getTensorflowVersions,
+);
+
+/** An existing API v1 node. */
+export const [getNode, getNodeOutput] = lookup(lookups.getNode);
+
+/** An existing TPU VM. Its metadata is returned as it is, secrets included. */
+export const [getVm, getVmOutput] = lookup(lookups.getVm);
+
+/** An existing queued resource, with its slices. */
+export const [getQueuedResource, getQueuedResourceOutput] = lookup(lookups.getQueuedResource);
+
+/** A Cloud TPU VM or slice (API v2), made at once or not at all. To wait for capacity, use `QueuedResource`. */
+export class Vm extends resourceClass<VmArgs, VmState>(vmKind) {}

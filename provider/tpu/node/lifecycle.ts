@@ -1,132 +1,27 @@
 /** The life of a node, which is the same in API v1 and v2. */
-import { CloudError } from "../../run/errors";
-import type { Draft, Values } from "../../schema/fields";
-import type { Kind } from "../../lifecycle/kind";
-import type { Problem } from "../../schema/parse";
-import { HOUR, MINUTE, type Run } from "../../run/run";
-import { oneOf } from "../../schema/scalars";
-import type { Step } from "../../run/step";
-import type { Operation } from "../../google/api";
+import type { Operation } from "../../google/dialect";
 import { type Labels, marked, marksIn } from "../../google/labels";
+import type { Kind } from "../../lifecycle/kind";
+import { CloudError } from "../../run/errors";
+import { HOUR, MINUTE } from "../../run/run";
+import type { Step } from "../../run/step";
+import type { Draft } from "../../schema/fields";
+import type { Problem } from "../../schema/parse";
+import { oneOf } from "../../schema/scalars";
 import { Store, type Version } from "../api";
+import { tpuGuard } from "../guard";
 import { describeShape, hardwareOf, type Shape } from "../hardware";
-import { findIn, fullNames, located, type Located, observeLocation, submit } from "../location";
-import type { NodeSpec } from "./fields";
+import { isAtRest, isDeadNode, nodeHealth } from "../health";
+import { fullNames, type Located, located, submit, zonalNaming } from "../location";
 import { follow, watch } from "../waiting";
-
-export interface Host {
-  /** The worker's number within its slice, from 0. */
-  worker: number;
-  /** Its address within the network. */
-  internalIp: string;
-  /** Its public address, if it has one. */
-  externalIp?: string;
-  /** The port of its TPU service. */
-  port?: number;
-}
-
-export interface NetworkEndpoint {
-  /** The worker's address within the network. */
-  ipAddress?: string;
-  /** The port of its TPU service. */
-  port?: number;
-  /** How it is reached from outside. */
-  accessConfig?: {
-    /** Its public address, if it has one. */
-    externalIp?: string;
-  };
-}
-
-export interface Symptom {
-  /** Such as `OUT_OF_MEMORY`. */
-  symptomType?: string;
-  /** The service's description. */
-  details?: string;
-  /** The worker that it was seen on. */
-  workerId?: string;
-  /** When it was seen. */
-  createTime?: string;
-}
-
-export interface NodeStatus {
-  /** Such as `READY`, `STOPPED` or `PREEMPTED`. */
-  state: string;
-  /** Such as `HEALTHY`. A working node may report none. */
-  health?: string;
-  /** Why the node is unhealthy. */
-  healthDescription?: string;
-  /** The service's endpoint for each worker. */
-  networkEndpoints: NetworkEndpoint[];
-  /** Every worker, in the service's order. */
-  hosts: Host[];
-  /** Recent faults, such as running out of memory. */
-  symptoms: Symptom[];
-  /** The API version that made the node. */
-  apiVersion?: string;
-  /** When the node was made. */
-  createTime: string;
-}
-
-export const NODE_STATUS = [
-  "state",
-  "health",
-  "healthDescription",
-  "networkEndpoints",
-  "hosts",
-  "symptoms",
-  "apiVersion",
-  "createTime",
-] as const;
-
-/** A node as the service returns it. */
-export type LiveNode = Partial<NodeSpec> &
-  Partial<Omit<NodeStatus, "hosts">> & {
-    name: string;
-    id?: string;
-    queuedResource?: string;
-    tensorflowVersion?: string;
-  };
+import type { NodeSpec } from "./fields";
+import { type LiveNode, nodeStore, pick } from "./read";
 
 export type DesiredState = "RUNNING" | "STOPPED";
 
 export const desiredStateField = oneOf("RUNNING", "STOPPED").absentMeans("RUNNING").updatable();
 
-const DEAD = ["PREEMPTED", "TERMINATED", "DELETING"];
-const AT_REST = ["READY", "STOPPED"];
-
-export const isDeadNode = (state: unknown): boolean => DEAD.includes(state as string);
-const isAtRest = (node: LiveNode): boolean => AT_REST.includes(node.state ?? "");
 const stateOf = (node: LiveNode | undefined): string => node?.state ?? "not listed";
-
-export function nodeStore(run: Run, version: Version): Store<LiveNode> {
-  return new Store(run, version, "nodes");
-}
-
-export function hostsOf({ networkEndpoints = [] }: LiveNode): Host[] {
-  return networkEndpoints.map(({ ipAddress = "", port, accessConfig }, worker) => ({
-    worker,
-    internalIp: ipAddress,
-    externalIp: accessConfig?.externalIp || undefined,
-    port,
-  }));
-}
-
-export function pick(object: object, keys: readonly string[]): Values {
-  return Object.fromEntries(keys.map((key) => [key, (object as Values)[key]]));
-}
-
-/** The outputs of a node, with `keys` copied as they are. */
-export function observeNode(node: LiveNode, keys: readonly string[]): Values {
-  return {
-    ...pick(node, [...NODE_STATUS, ...keys]),
-    ...observeLocation(node),
-    state: node.state ?? "STATE_UNSPECIFIED",
-    networkEndpoints: node.networkEndpoints ?? [],
-    symptoms: node.symptoms ?? [],
-    hosts: hostsOf(node),
-    desiredState: node.state === "STOPPED" || node.state === "STOPPING" ? "STOPPED" : "RUNNING",
-  };
-}
 
 /** Waits until a node is READY or STOPPED. Losing it on the way counts as the zone having no room. */
 export async function waitForNode(
@@ -143,17 +38,14 @@ export async function waitForNode(
         return !now || isOver(now) ? { done: now } : { waiting: stateOf(now) };
       });
   if (settled && isAtRest(settled)) return settled;
-  throw lostNode(settled, step);
+  throw lostNode(settled);
 }
 
-function lostNode(node: LiveNode | undefined, { action }: Step): CloudError {
+function lostNode(node: LiveNode | undefined): CloudError {
   const what = node
     ? `it is ${node.state}`
     : "it vanished, as nodes do when a zone runs out of capacity";
-  return new CloudError(
-    action === "create" ? "stock-out" : "failed",
-    `${what}. Run \`pulumi up\` again to have a new one.`,
-  );
+  return new CloudError("stock-out", `${what}. Run \`pulumi up\` again to have a new one.`);
 }
 
 /** Waits for an operation that changes a node, and for the node to come to rest. */
@@ -172,7 +64,7 @@ export async function changeNode(
         : "pending",
     describe: (now) => (now && isAtRest(now) ? "updating" : stateOf(now)),
   });
-  if (!after) throw lostNode(after, step);
+  if (!after) throw lostNode(after);
   return waitForNode(store, after, step);
 }
 
@@ -184,7 +76,12 @@ export async function setPower(
 ): Promise<LiveNode> {
   if ((node.state === "STOPPED") === (desired === "STOPPED")) return node;
   const verb = desired === "STOPPED" ? "stop" : "start";
-  return changeNode(store, node, await store.api.send("POST", node.name, { verb, body: {} }), step);
+  return changeNode(
+    store,
+    node,
+    await store.api.start("POST", node.name, { verb, body: {} }),
+    step,
+  );
 }
 
 export async function deleteNode(
@@ -195,7 +92,7 @@ export async function deleteNode(
   const isGone = (now: LiveNode | undefined): boolean => !now || now.createTime !== node.createTime;
   if (node.state !== "DELETING") {
     const left = await follow(step, store, node.name, {
-      operation: await store.api.send("DELETE", node.name),
+      operation: await store.api.start("DELETE", node.name),
       assess: (now) => (isGone(now) ? "finished" : now?.state === "DELETING" ? "pending" : "ask"),
       describe: stateOf,
     });
@@ -213,13 +110,20 @@ type NodeArguments = Located & { labels?: Labels };
 export function nodeLifecycle<Spec extends NodeArguments>(
   version: Version,
   sent: readonly string[],
-): Omit<Kind<Spec, LiveNode>, "type" | "noun" | "fields" | "outputs" | "observe"> {
+): Omit<Kind<Spec, LiveNode>, "type" | "noun" | "fields" | "outputs" | "observe" | "inspection"> {
   const store = ({ run }: Step): Store<LiveNode> => nodeStore(run, version);
   return {
     ...located<Spec>(),
     timeouts: { create: HOUR, update: 30 * MINUTE, delete: 30 * MINUTE },
-    targets: (spec) => fullNames(spec, "nodes"),
-    find: (spec, step) => findIn(store(step), spec, step, (node) => marksIn(node.labels)),
+    guard: tpuGuard,
+    naming: {
+      ...zonalNaming(
+        store,
+        (node) => node,
+        (node) => marksIn(node.labels),
+      ),
+      targets: (spec) => fullNames(spec, "nodes"),
+    },
     get: (id, step) => store(step).get(id),
     getCached: (id, step) => store(step).getCached(id),
     identify: (node) => ({
@@ -228,7 +132,7 @@ export function nodeLifecycle<Spec extends NodeArguments>(
       ...marksIn(node.labels),
       markable: version !== "v1",
     }),
-    isDead: ({ state }) => isDeadNode(state),
+    health: nodeHealth,
     async create(spec, step) {
       const [name = ""] = fullNames(spec, "nodes");
       const body = { ...pick(spec, sent), labels: marked(spec.labels, step.context) };
@@ -242,11 +146,11 @@ export function nodeLifecycle<Spec extends NodeArguments>(
         },
         describe: stateOf,
       });
-      if (!node) throw lostNode(node, step);
+      if (!node) throw lostNode(node);
       return node;
     },
-    settle: (node, _spec, step) => waitForNode(store(step), node, step, (now) => step.saw(now)),
-    remove: (node, step) => deleteNode(store(step), node, step),
+    wait: (node, _spec, step) => waitForNode(store(step), node, step, (now) => step.saw(now)),
+    delete: (node, step) => deleteNode(store(step), node, step),
   };
 }
 

@@ -1,29 +1,33 @@
-import { CloudError } from "../../run/errors";
-import type { Draft } from "../../schema/fields";
-import { allSettled } from "../../run/all-settled";
+import { explainStatus } from "../../google/standard/errors";
 import { defineKind } from "../../lifecycle/kind";
-import { type Problem, when } from "../../schema/parse";
-import { resourceClass } from "../../hosts/dynamic/resource";
+import { allSettled } from "../../run/all-settled";
+import { CloudError } from "../../run/errors";
 import { HOUR } from "../../run/run";
 import type { Step } from "../../run/step";
-import { explainStatus } from "../../google/standard/errors";
+import type { Draft } from "../../schema/fields";
+import { type Problem, when } from "../../schema/parse";
 import type { Store } from "../api";
+import { tpuCapacity } from "../capacity";
 import { catalogueProblems } from "../catalogue";
+import { requestExporter } from "../export";
 import { tpuGuard } from "../guard";
-import { findIn, fullNames, located, locationProblems, submit, zonesOf } from "../location";
+import { isDeadRequest, requestHealth } from "../health";
+import { requestInventory } from "../inventory";
+import { fullNames, located, locationProblems, submit, zonalNaming, zonesOf } from "../location";
 import { nodeProblems } from "../node/fields";
-import { type LiveNode, nodeStore, deleteNode, waitForNode } from "../node/lifecycle";
+import { deleteNode, waitForNode } from "../node/lifecycle";
 import { patchNode } from "../node/patch";
+import { type LiveNode, nodeStore } from "../node/read";
+import { follow, watch } from "../waiting";
+import { requestFields, requestProblems, type RequestSpec, usesAlpha } from "./fields";
 import {
-  type QueuedResourceArgs,
-  requestFields,
-  requestProblems,
-  type RequestSpec,
-  usesAlpha,
-} from "./fields";
-import { observeRequest, REQUEST_STATUS, requestBody, type RequestStatus } from "./mapping";
+  observeRequest,
+  REQUEST_STATUS,
+  requestBody,
+  type RequestStatus,
+  type Slice,
+} from "./mapping";
 import {
-  isDeadRequest,
   type LiveRequest,
   marksOfRequest,
   readSlices,
@@ -32,7 +36,6 @@ import {
   stateOfRequest,
   withNodes,
 } from "./read";
-import { follow, watch } from "../waiting";
 
 export type QueuedResourceState = RequestSpec &
   Required<Pick<RequestSpec, "name" | "project" | "zone">> &
@@ -78,11 +81,11 @@ async function sliceNameProblems(draft: Draft<RequestSpec>, step: Step): Promise
   );
 }
 
-function endOf(request: Request | undefined, step: Step): CloudError {
+function whyEnded(request: Request | undefined): CloudError {
   const again = "The next `pulumi up` asks again.";
   const failure = request?.state?.failedData?.error;
   if (failure) {
-    const { errorClass, message } = explainStatus(failure, step.action === "create");
+    const { errorClass, message } = explainStatus(failure, true);
     const noRoom = errorClass === "stock-out" || errorClass === "quota";
     return new CloudError(
       noRoom ? errorClass : "failed",
@@ -98,30 +101,29 @@ function endOf(request: Request | undefined, step: Step): CloudError {
   );
 }
 
-async function settle(
+async function wait(
   live: LiveRequest,
   { waitUntil }: RequestSpec,
   step: Step,
 ): Promise<LiveRequest> {
-  // `keep` must not hold the stack's lock for as long as the queue takes.
-  const queuedIsEnough = waitUntil === "SUBMITTED" || step.context.restores !== undefined;
+  const queuedIsEnough = waitUntil === "SUBMITTED" || step.context.skipQueueWait === true;
   // SUSPENDING ends as SUSPENDED or as FAILED, and only the latter gives a cause.
   const isOver = (state: string): boolean =>
     state !== "SUSPENDING" &&
     (state === "ACTIVE" || isDeadRequest(state) || (queuedIsEnough && state !== "CREATING"));
   if (isOver(stateOfRequest(live.request))) {
-    if (isDeadRequest(stateOfRequest(live.request))) throw endOf(live.request, step);
+    if (isDeadRequest(stateOfRequest(live.request))) throw whyEnded(live.request);
     return live;
   }
   const request = await watch(step, requests(step), live.request.name, (now) => {
     if (now) step.saw({ request: now, nodes: [] });
     return !now || isOver(stateOfRequest(now)) ? { done: now } : { waiting: stateOfRequest(now) };
   });
-  if (!request || isDeadRequest(stateOfRequest(request))) throw endOf(request, step);
+  if (!request || isDeadRequest(stateOfRequest(request))) throw whyEnded(request);
   return withFreshNodes(request, step);
 }
 
-async function remove({ request }: LiveRequest, step: Step): Promise<void> {
+async function deleteRequest({ request }: LiveRequest, step: Step): Promise<void> {
   const store = requests(step);
   const same = (now: Request | undefined): Request | undefined =>
     now?.createTime === request.createTime ? now : undefined;
@@ -134,7 +136,7 @@ async function remove({ request }: LiveRequest, step: Step): Promise<void> {
     : request;
   if (deletable) {
     const left = await follow(step, store, request.name, {
-      operation: await store.api.send("DELETE", request.name, { query: { force: "true" } }),
+      operation: await store.api.start("DELETE", request.name, { query: { force: "true" } }),
       assess: (now) => (!same(now) ? "finished" : mustWait(now) ? "pending" : "ask"),
       describe: stateOfRequest,
     });
@@ -159,12 +161,19 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
     ...(await catalogueProblems(draft, "v2", step)),
     ...(await sliceNameProblems(draft, step)),
   ],
-  targets: (spec) => [...fullNames(spec, "queuedResources"), ...firstSliceNames(spec)],
-  async find(spec, step) {
-    const found = await findIn(requests(step), spec, step, (request) =>
-      marksOfRequest({ request, nodes: [] }),
-    );
-    return found.map((request) => ({ request, nodes: [] }));
+  guard: tpuGuard,
+  inspection: {
+    configKey: "queuedResources",
+    inventory: requestInventory,
+    exporter: requestExporter,
+    capacity: tpuCapacity,
+    machines: ({ slices }) => slices as Slice[],
+    restorable: true,
+    holdsQuotaWhenDead: true,
+  },
+  naming: {
+    ...zonalNaming(requests, (request): LiveRequest => ({ request, nodes: [] }), marksOfRequest),
+    targets: (spec) => [...fullNames(spec, "queuedResources"), ...firstSliceNames(spec)],
   },
   async get(id, step) {
     const request = await requests(step).get(id);
@@ -181,7 +190,7 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
   },
   observe: (live, { declared, run }) =>
     observeRequest(live, declared, (text) => run.secrets.hide(text)),
-  isDead: ({ state }) => isDeadRequest(state),
+  health: requestHealth,
   async create(spec, step) {
     const [name = ""] = fullNames(spec, "queuedResources");
     const request = await follow(step, requests(step), name, {
@@ -190,10 +199,10 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
       assess: (now) => (!now ? "ask" : stateOfRequest(now) === "CREATING" ? "pending" : "finished"),
       describe: stateOfRequest,
     });
-    if (!request) throw endOf(request, step);
+    if (!request) throw whyEnded(request);
     return withFreshNodes(request, step);
   },
-  settle,
+  wait,
   async update(live, spec, changes, step) {
     const nodeChanges = changes
       .filter(({ path }) => path.startsWith("node."))
@@ -215,11 +224,5 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
       );
     return { ...live, nodes: await allSettled(live.nodes.map(patch)) };
   },
-  remove,
+  delete: deleteRequest,
 });
-
-/** A place in Cloud TPU's queue, and the slices that it is granted. */
-export class QueuedResource extends resourceClass<QueuedResourceArgs, QueuedResourceState>(
-  queuedResourceKind,
-  tpuGuard,
-) {}

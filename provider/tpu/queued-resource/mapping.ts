@@ -1,20 +1,15 @@
 /** Between a queued resource's declaration and the service's form of it. */
-import { equivalent } from "../../schema/compare";
-import type { Draft, Values } from "../../schema/fields";
-import type { StepContext } from "../../lifecycle/stored-state";
-import { type Labels, marked } from "../../google/labels";
+import { marked } from "../../google/labels";
 import { lastSegment, locationName } from "../../google/standard/names";
+import type { StepContext } from "../../run/context";
+import { equivalent } from "../../schema/compare";
+import { type Draft, object, type Values, valuesOf } from "../../schema/fields";
+import { getPath, type UpdatableField, updatableFields, withPath } from "../../schema/updatable";
 import { observeLocation } from "../location";
 import { nodeFields, type NodeSpec } from "../node/fields";
-import { type Host, hostsOf, type LiveNode, pick } from "../node/lifecycle";
+import { type Host, hostsOf, type LiveNode, pick } from "../node/read";
 import { type RequestSpec, usesAlpha, windowOf } from "./fields";
-import {
-  type LiveRequest,
-  requestedNode,
-  sliceNames,
-  sliceParams,
-  stateOfRequest,
-} from "./read";
+import { type LiveRequest, requestedNode, sliceNames, sliceParams, stateOfRequest } from "./read";
 
 export interface Slice {
   /** The node's short name. */
@@ -56,8 +51,6 @@ export const REQUEST_STATUS = [
   "unevenFields",
   "createTime",
 ];
-
-const WHOLE_FIELDS = ["description", "tags", "dataDisks"] as const;
 
 export function requestBody(spec: RequestSpec, context: StepContext): Values {
   const { sliceCount = 1, nodeIdPrefix, workloadType, reservationName } = spec;
@@ -131,37 +124,28 @@ export function observeRequest(
 
 /** The requested node, with its changeable fields as the first slice now has them. */
 function currentNode(requested: Partial<NodeSpec>, nodes: LiveNode[]): Partial<NodeSpec> {
-  const [first] = nodes;
-  if (!first) return requested;
-  const onAnySlice = (key: "labels" | "metadata"): Labels =>
-    Object.assign({}, ...nodes.map((node) => node[key]).reverse());
-  return {
-    ...requested,
-    ...pick(first, WHOLE_FIELDS),
-    labels: onAnySlice("labels"),
-    metadata: onAnySlice("metadata"),
-    networkConfig: {
-      ...requested.networkConfig,
-      enableExternalIps: first.networkConfig?.enableExternalIps,
-    },
-  };
+  if (nodes.length === 0) return requested;
+  return updatableFields(object(nodeFields)).reduce((node, { path, field }) => {
+    const values = nodes.map((one) => getPath(one, path));
+    // A key that any slice has must show, so that it can be taken out.
+    return withPath(
+      node,
+      path,
+      field.traits.foreignKeys ? Object.assign({}, ...values.reverse()) : values[0],
+    );
+  }, requested);
 }
 
 /** The changeable fields in which the slices differ. In maps, only the declared keys count. */
 function unevenFields([first, ...others]: LiveNode[], declared: Draft<NodeSpec>): string[] {
-  const differ = (same: (a: LiveNode, b: LiveNode) => boolean): boolean =>
-    others.some((node) => first && !same(first, node));
-  const isPublic = ({ networkConfig }: LiveNode): boolean =>
-    networkConfig?.enableExternalIps ?? false;
-  return [
-    ...WHOLE_FIELDS.filter((key) =>
-      differ((a, b) => equivalent(nodeFields[key], a[key], b[key], {})),
-    ),
-    ...(["labels", "metadata"] as const).filter((key) =>
-      differ((a, b) =>
-        Object.keys(declared[key] ?? {}).every((name) => a[key]?.[name] === b[key]?.[name]),
-      ),
-    ),
-    ...(differ((a, b) => isPublic(a) === isPublic(b)) ? ["networkConfig.enableExternalIps"] : []),
-  ].map((path) => `node.${path}`);
+  const differs = ({ path, field }: UpdatableField, node: LiveNode): boolean => {
+    const [a, b] = [getPath(first, path), getPath(node, path)];
+    if (!field.traits.foreignKeys) return !equivalent(field, a, b, {});
+    return Object.keys(valuesOf(getPath(declared, path))).some(
+      (key) => valuesOf(a)[key] !== valuesOf(b)[key],
+    );
+  };
+  return updatableFields(object(nodeFields))
+    .filter((one) => others.some((node) => differs(one, node)))
+    .map(({ path }) => `node.${path}`);
 }

@@ -1,12 +1,12 @@
 /** A queued resource as the service returns it, together with its nodes. */
-import type { Identity } from "../../lifecycle/stored-state";
-import type { Run } from "../../run/run";
-import type { Status } from "../../google/standard/errors";
 import { marksIn } from "../../google/labels";
+import type { Status } from "../../google/standard/errors";
 import { lastSegment, partsOfName } from "../../google/standard/names";
+import type { Identity } from "../../lifecycle/ownership";
+import type { Run } from "../../run/run";
 import { Store, type Version } from "../api";
 import type { NodeSpec } from "../node/fields";
-import type { LiveNode } from "../node/lifecycle";
+import type { LiveNode } from "../node/read";
 
 interface SliceParams {
   nodeCount?: number;
@@ -42,10 +42,6 @@ export interface LiveRequest {
 }
 
 const WITHOUT_NODES = ["CREATING", "ACCEPTED", "WAITING_FOR_RESOURCES", "SUSPENDED", "FAILED"];
-const DEAD = ["SUSPENDING", "SUSPENDED", "FAILED", "DELETING"];
-
-export const isDeadRequest = (state: unknown): boolean => DEAD.includes(state as string);
-
 export function stateOfRequest(request: Request | undefined): string {
   return request ? (request.state?.state ?? "STATE_UNSPECIFIED") : "not listed";
 }

@@ -1,0 +1,26 @@
+/** Google's APIs share credentials and transport, but not the form of their errors, lists and operations. */
+import type { CloudError } from "../run/errors";
+import type { Reply } from "../run/http";
+
+export interface Page<T> {
+  items: T[];
+  unreachable: string[];
+  nextPageToken?: string;
+}
+
+/** A long-running operation, whichever API it came from. */
+export interface Operation {
+  /** The resource name that it is read by. */
+  name: string;
+  done: boolean;
+  /** The classified failure, if it failed. Only a create can be short of room. */
+  failure?(creating: boolean): CloudError;
+}
+
+export interface Dialect {
+  explainReply(reply: Reply): CloudError;
+  /** The query that asks for the largest page. */
+  pageQuery: Record<string, string>;
+  readPage<T>(body: unknown, collection: string): Page<T>;
+  readOperation(body: unknown): Operation;
+}

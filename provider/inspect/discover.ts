@@ -1,0 +1,113 @@
+/** Lists what the clouds hold, whoever made it. */
+import { KINDS } from "../kinds";
+import type { Inventory, Listed, Listing, Scope, Search } from "../lifecycle/inspection";
+import { type Health, healthOf, type Kind, stepFor } from "../lifecycle/kind";
+import { CloudError, messageOf } from "../run/errors";
+import type { Run } from "../run/run";
+import type { Values } from "../schema/fields";
+import { type Account, inspectionOf } from "./state";
+import { stateName } from "./survey";
+
+export interface Discovered extends Listed {
+  kind: Kind;
+  state: string;
+  health: Health;
+}
+
+/** The outputs of an object that no resource holds. */
+export function observeUnmanaged(
+  kind: Kind,
+  live: unknown,
+  run: Run,
+  declared: Values = {},
+): Values {
+  return kind.observe(
+    live,
+    stepFor(kind, run, "read", { context: { urn: "", stack: "", owner: "" }, declared }),
+  );
+}
+
+interface Source {
+  kind: Kind;
+  inventory: Inventory;
+  scope: Scope;
+}
+
+async function sourcesOf(run: Run, kinds: Kind[], search: Search): Promise<Source[]> {
+  const sources = kinds.map(async (kind) => {
+    const { inventory } = inspectionOf(kind);
+    return inventory
+      ? (await inventory.scopes(run, search)).map((scope) => ({ kind, inventory, scope }))
+      : [];
+  });
+  return (await Promise.all(sources)).flat();
+}
+
+async function listSource(
+  run: Run,
+  { kind, inventory, scope }: Source,
+  wanted: Parameters<Inventory["list"]>[2],
+): Promise<Listing<Discovered>> {
+  const { items, unreachable } = await inventory.list(run, scope, wanted);
+  const judged = items.map((listed) => {
+    const outputs = observeUnmanaged(kind, listed.live, run);
+    return {
+      ...listed,
+      kind,
+      state: stateName(outputs),
+      health: healthOf(kind, outputs, listed.live),
+    };
+  });
+  return { items: judged, unreachable };
+}
+
+function merged(listings: Listing<Discovered>[]): Listing<Discovered> {
+  const unreachable = new Set(listings.flatMap((listing) => listing.unreachable));
+  return { items: listings.flatMap(({ items }) => items), unreachable: [...unreachable] };
+}
+
+/** The objects that can bear a stack's mark, wherever the account has been. `failures` are the lists refused. */
+export async function discoverMarkable({
+  run,
+  mark,
+  places,
+}: Account): Promise<Listing<Discovered> & { failures: string[] }> {
+  const kinds = KINDS.filter((kind) => inspectionOf(kind).inventory?.marked);
+  const failures: string[] = [];
+  const listings = (await sourcesOf(run, kinds, { known: places })).map((source) =>
+    listSource(run, source, { mark }).catch((error: unknown) => {
+      const place = [source.scope.project, source.scope.region].filter(Boolean).join(" in ");
+      failures.push(
+        run.secrets.hide(
+          `${place || source.inventory.group} could not be listed: ${messageOf(error)}`,
+        ),
+      );
+      return { items: [], unreachable: [] };
+    }),
+  );
+  return { ...merged(await Promise.all(listings)), failures };
+}
+
+/** The objects that can be declared. Without `only`, each cloud that has settings is asked. */
+export async function discoverAdoptable(
+  run: Run,
+  { only, ...search }: Pick<Search, "project" | "filtered"> & { only?: string },
+): Promise<Listing<Discovered>> {
+  const adoptable = KINDS.filter((kind) => inspectionOf(kind).exporter);
+  const groupOf = (kind: Kind): string => inspectionOf(kind).inventory?.group ?? "";
+  const groups = [...new Set(adoptable.map(groupOf))];
+  if (only && !groups.includes(only))
+    throw new CloudError("invalid", `--only must be one of ${groups.join(", ")}, not "${only}".`);
+  const demand = (group?: string): Promise<Source[]> =>
+    sourcesOf(
+      run,
+      adoptable.filter((kind) => groupOf(kind) === group),
+      { ...search, known: [], required: true },
+    );
+  const configured = only ? [] : await sourcesOf(run, adoptable, { ...search, known: [] });
+  // With no settings at all, the first group's error says what to set.
+  const sources = configured.length > 0 ? configured : await demand(only ?? groups[0]);
+  return merged(
+    await Promise.all(sources.map((source) => listSource(run, source, { detailed: true }))),
+  );
+}

@@ -1,0 +1,64 @@
+import { keyOf } from "../run/context";
+import { isClass } from "../run/errors";
+import type { Run } from "../run/run";
+import type { Step } from "../run/step";
+import { compare, replacing } from "../schema/compare";
+import type { Values } from "../schema/fields";
+import { toOutputs } from "../schema/outputs";
+import { Claims } from "./claims";
+import { findOrCreate } from "./find-or-create";
+import { type Kind, stepFor } from "./kind";
+import { PartialFailure, PartialState } from "./partial-state";
+import { type Notes, record } from "./record";
+import type { Inputs, State } from "./stored-state";
+
+export async function create(kind: Kind, run: Run, inputs: Inputs): Promise<State> {
+  const { values: spec, context } = inputs;
+  const partial = new PartialState(kind, context);
+  const step = stepFor(kind, run, "create", { context, declared: spec, progress: partial });
+  const endpoint = await step.withRetries(async () => kind.endpoint(spec, step));
+  try {
+    const live = await findOrCreate(kind, spec, step, partial);
+    const { id } = kind.identify(live, context);
+    Claims.of(run).hold(keyOf(context.urn), id);
+    return { id, ...recordNew(kind, step, live, { endpoint }) };
+  } catch (error) {
+    const { id, live } = partial;
+    if (id === undefined || (await confirmedGone(kind, id, step, error))) throw error;
+    const state = { id, ...recordNew(kind, step, live, { endpoint, unfinished: true }) };
+    throw new PartialFailure(error, {
+      ...state,
+      values: { ...placeOf(kind, spec, id), ...state.values },
+    });
+  }
+}
+
+/** The record of an object that this step has made or found. */
+export function recordNew(kind: Kind, step: Step, live: unknown, notes: Notes): Omit<State, "id"> {
+  const rewritten = rewrites(kind, live, step.declared, step);
+  return record(kind, step, live, { remembered: step.declared }, { ...notes, rewritten });
+}
+
+/** Where an object is, for one that was accepted but never read. Without it, it would seem misplaced. */
+function placeOf(kind: Kind, spec: Values, id: string): Values {
+  const places = kind.naming?.placements?.(spec).map((place) => place.spec) ?? [];
+  const placed = places.find((place) => kind.naming?.targets?.(place).includes(id)) ?? {};
+  return Object.fromEntries(Object.entries(placed).filter(([key]) => !(key in spec)));
+}
+
+/** Unchangeable fields that a new object reads back differently. Left alone, each would replace it. */
+function rewrites(kind: Kind, live: unknown, spec: Values, step: Step): string[] | undefined {
+  if (live === undefined) return undefined;
+  const outputs = toOutputs(kind.fields, kind.observe(live, step), { remembered: spec });
+  const paths = replacing(compare(kind.fields, spec, outputs, [])).map(({ path }) => path);
+  return paths.length > 0 ? paths : undefined;
+}
+
+/** After a timeout or an outage the create may still be under way, so absence proves nothing. */
+async function confirmedGone(kind: Kind, id: string, step: Step, error: unknown): Promise<boolean> {
+  if (isClass(error, "timeout", "transient", "rate-limit")) return false;
+  return kind.get(id, step).then(
+    (live) => live === undefined,
+    () => false,
+  );
+}

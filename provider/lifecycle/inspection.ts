@@ -1,0 +1,103 @@
+/** What a kind tells `fromConfig()` and the commands, which know nothing of any one kind. */
+import type { Run } from "../run/run";
+import type { Values } from "../schema/fields";
+
+export interface Capacity {
+  /** The hardware, in a few words. */
+  type?: string;
+  tier?: string;
+  /** For TPUs of a known generation. */
+  chips?: number;
+}
+
+/** A project, and a region of it for services that list by region. Empty for a whole cloud. */
+export interface Scope {
+  project?: string;
+  region?: string;
+}
+
+export interface Search {
+  /** Where the stack is known to have made something. */
+  known: Scope[];
+  /** A project to look in, in place of the settings' own. */
+  project?: string;
+  /** The user asked for this very inventory, so a missing setting is an error. */
+  required?: boolean;
+  /** Only objects with a zone or with labels are wanted. */
+  filtered?: boolean;
+}
+
+/** An object in a cloud, whoever made it. */
+export interface Listed<Live = unknown> {
+  live: Live;
+  id: string;
+  /** The short name. */
+  name: string;
+  /** A zone or a region. */
+  zone?: string;
+  labels?: Record<string, string>;
+  /** Of the stack that made it. */
+  mark?: string;
+  /** A command that gets rid of it, safe to paste in a shell. */
+  removal?: string;
+}
+
+export interface Listing<T> {
+  items: T[];
+  /** The locations that did not answer. While there are any, absence proves nothing. */
+  unreachable: string[];
+}
+
+export interface Inventory<Live = unknown> {
+  /** The word that `adopt --only` knows it by. */
+  group: string;
+  /** Whether its objects bear their stack's mark. Only then can `audit` judge them. */
+  marked: boolean;
+  /** Where to look. Nowhere, if the stack has no settings for this cloud. */
+  scopes(run: Run, search: Search): Promise<Scope[]>;
+  /** It may leave out what lacks `mark`. `detailed` asks for all that a declaration needs. */
+  list(
+    run: Run,
+    scope: Scope,
+    wanted: { mark?: string; detailed?: boolean },
+  ): Promise<Listing<Listed<Live>>>;
+}
+
+/** A declaration in the making, which a kind adjusts in place. */
+export interface ExportDraft {
+  /** Every argument as the service reports it. */
+  args: Values;
+  /** Whether metadata, which may be secret, is wanted. */
+  withMetadata: boolean;
+  /** What a replacement would lack. */
+  warnings: string[];
+}
+
+export interface Exporter<Live = unknown> {
+  /** The declaration under which `observe` shows all of the object. */
+  presume?(live: Live): Values;
+  /** Takes out what a create would refuse. Returns why no declaration can match, if none can. */
+  adjust?(draft: ExportDraft, live: Live): string | undefined;
+  /** Arguments to write out last, even where they are defaults. */
+  extras?(live: Live): Values;
+}
+
+/** A group of workers that can be logged in to. */
+export interface Machines {
+  name: string;
+  state?: string;
+  hosts: { worker: number; internalIp: string; externalIp?: string; port?: number }[];
+}
+
+export interface Inspection<Live = unknown> {
+  /** The stack config key, after `accelerators:`, that `fromConfig()` reads it from. */
+  configKey?: string;
+  inventory?: Inventory<Live>;
+  /** `adopt` prints the kinds that have this, an inventory and a config key. */
+  exporter?: Exporter<Live>;
+  capacity?(outputs: Values): Capacity;
+  machines?(outputs: Values): Machines[];
+  /** Whether `keep` replaces it when it is lost. */
+  restorable?: boolean;
+  holdsQuotaWhenDead?: boolean;
+}

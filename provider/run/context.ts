@@ -1,0 +1,45 @@
+/** What a step knows about its resource, beyond the arguments. Each host fills it in its own way. */
+import type { Values } from "../schema/fields";
+
+export type Action = "create" | "update" | "delete";
+
+export type Path = (string | number)[];
+
+export interface HostContext {
+  urn: string;
+  /** The stack's organization, on backends that have them. */
+  organization?: string;
+  /** The provider resource's random id, which is the stack's identity. */
+  stack: string;
+  /** From `customTimeouts`, in milliseconds. */
+  timeouts?: Partial<Record<Action, number>>;
+  /** From `retainOnDelete`. */
+  retain?: boolean;
+  /** Where the arguments are secret. The provider itself sees only plain values. */
+  secrets?: Path[];
+  /** From `keep`: the `uid` of an object that it found lost, which is to be replaced. */
+  lostUid?: string;
+  /** From `keep`, which must not hold the stack's lock for as long as a queue takes. */
+  skipQueueWait?: boolean;
+}
+
+/** The host's context, as `check` completes it for the other steps. */
+export interface StepContext extends HostContext {
+  /** The owner token. It is pinned at create, so that an alias changes nothing in the cloud. */
+  owner: string;
+  /** `check` saw these inputs with unknowns in them. The engine also diffs unchecked ones. */
+  previewed?: boolean;
+}
+
+/** A URN without its stack and project, which a rename would change. */
+export function keyOf(urn: string): string {
+  return urn.split("::").slice(2).join("::");
+}
+
+export function logicalNameOf(urn: string): string {
+  return urn.split("::").slice(3).join("::");
+}
+
+export function valueAt(values: unknown, path: Path): unknown {
+  return path.reduce((inner, key) => (inner as Values | undefined)?.[key], values);
+}

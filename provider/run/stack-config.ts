@@ -1,0 +1,59 @@
+/** The settings that a stack's config gives. */
+import type { Values } from "../schema/fields";
+import { CloudError } from "./errors";
+import { parseSettings, type Settings, settingsFields } from "./settings";
+
+export const NAMESPACE = "accelerators";
+
+const SHARED_WITH_GCP = [
+  "project",
+  "zone",
+  "region",
+  "accessToken",
+  "credentials",
+  "impersonateServiceAccount",
+  "billingProject",
+];
+
+/** The settings in any stack's config, given as text by full key. */
+export function settingsIn(config: Record<string, string>, overrides: Values = {}): Settings {
+  return layered([overrides, ...configLayers(config)]);
+}
+
+function configLayers(config: Record<string, string>): Values[] {
+  const layer = (namespace: string, keys: string[]): Values =>
+    Object.fromEntries(keys.map((key) => [key, config[`${namespace}:${key}`]]));
+  const own = layer(NAMESPACE, Object.keys(settingsFields.traits.children ?? {}));
+  for (const key of ["openstack", "openstackService"]) {
+    const text = own[key];
+    if (typeof text === "string" && text.startsWith("{")) own[key] = parseSecretJson(key, text);
+  }
+  return [own, { ...layer("gcp", SHARED_WITH_GCP), openstack: config["openstack:cloud"] }];
+}
+
+/** The parser's own message would quote the text. */
+export function parseSecretJson(key: string, text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new CloudError(
+      "invalid",
+      `${NAMESPACE}:${key} must be a map. Write it as nested YAML in the stack's config file.`,
+    );
+  }
+}
+
+/** Earlier layers win. A token and a key are one choice, or a later token would beat an earlier key. */
+function layered(layers: Values[]): Settings {
+  const given = layers.map((layer) =>
+    Object.entries(layer).filter(([, value]) => value !== undefined && value !== ""),
+  );
+  const merged = Object.fromEntries(given.reverse().flat());
+  const { accessToken, credentials } =
+    layers.find((layer) => layer.accessToken || layer.credentials) ?? {};
+  return parseSettings({
+    ...merged,
+    accessToken: accessToken || undefined,
+    credentials: credentials || undefined,
+  });
+}

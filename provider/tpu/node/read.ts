@@ -1,0 +1,109 @@
+/** A node as the service returns it, and the outputs that show it. */
+import type { Run } from "../../run/run";
+import type { Values } from "../../schema/fields";
+import { Store, type Version } from "../api";
+import { observeLocation } from "../location";
+import type { NodeSpec } from "./fields";
+
+export interface Host {
+  /** The worker's number within its slice, from 0. */
+  worker: number;
+  /** Its address within the network. */
+  internalIp: string;
+  /** Its public address, if it has one. */
+  externalIp?: string;
+  /** The port of its TPU service. */
+  port?: number;
+}
+
+export interface NetworkEndpoint {
+  /** The worker's address within the network. */
+  ipAddress?: string;
+  /** The port of its TPU service. */
+  port?: number;
+  /** How it is reached from outside. */
+  accessConfig?: {
+    /** Its public address, if it has one. */
+    externalIp?: string;
+  };
+}
+
+export interface Symptom {
+  /** Such as `OUT_OF_MEMORY`. */
+  symptomType?: string;
+  /** The service's description. */
+  details?: string;
+  /** The worker that it was seen on. */
+  workerId?: string;
+  /** When it was seen. */
+  createTime?: string;
+}
+
+export interface NodeStatus {
+  /** Such as `READY`, `STOPPED` or `PREEMPTED`. */
+  state: string;
+  /** Such as `HEALTHY`. A working node may report none. */
+  health?: string;
+  /** Why the node is unhealthy. */
+  healthDescription?: string;
+  /** The service's endpoint for each worker. */
+  networkEndpoints: NetworkEndpoint[];
+  /** Every worker, in the service's order. */
+  hosts: Host[];
+  /** Recent faults, such as running out of memory. */
+  symptoms: Symptom[];
+  /** The API version that made the node. */
+  apiVersion?: string;
+  /** When the node was made. */
+  createTime: string;
+}
+
+export const NODE_STATUS = [
+  "state",
+  "health",
+  "healthDescription",
+  "networkEndpoints",
+  "hosts",
+  "symptoms",
+  "apiVersion",
+  "createTime",
+] as const;
+
+/** A node as the service returns it. */
+export type LiveNode = Partial<NodeSpec> &
+  Partial<Omit<NodeStatus, "hosts">> & {
+    name: string;
+    id?: string;
+    queuedResource?: string;
+    tensorflowVersion?: string;
+  };
+
+export function nodeStore(run: Run, version: Version): Store<LiveNode> {
+  return new Store(run, version, "nodes");
+}
+
+export function hostsOf({ networkEndpoints = [] }: LiveNode): Host[] {
+  return networkEndpoints.map(({ ipAddress = "", port, accessConfig }, worker) => ({
+    worker,
+    internalIp: ipAddress,
+    externalIp: accessConfig?.externalIp || undefined,
+    port,
+  }));
+}
+
+export function pick(object: object, keys: readonly string[]): Values {
+  return Object.fromEntries(keys.map((key) => [key, (object as Values)[key]]));
+}
+
+/** The outputs of a node, with `keys` copied as they are. */
+export function observeNode(node: LiveNode, keys: readonly string[]): Values {
+  return {
+    ...pick(node, [...NODE_STATUS, ...keys]),
+    ...observeLocation(node),
+    state: node.state ?? "STATE_UNSPECIFIED",
+    networkEndpoints: node.networkEndpoints ?? [],
+    symptoms: node.symptoms ?? [],
+    hosts: hostsOf(node),
+    desiredState: node.state === "STOPPED" || node.state === "STOPPING" ? "STOPPED" : "RUNNING",
+  };
+}

@@ -1,0 +1,56 @@
+/** How the commands and the guard list, count and judge jobs. */
+import { gcloudCommand } from "../google/gcloud";
+import { STACK_LABEL } from "../google/labels";
+import { lastSegment } from "../google/standard/names";
+import type { Capacity, Inventory } from "../lifecycle/inspection";
+import type { Health } from "../lifecycle/kind";
+import { type Draft, type Values, valuesOf } from "../schema/fields";
+import type { JobSpec } from "./fields";
+import { hasEnded, type Job, Jobs } from "./jobs";
+
+export function jobCapacity({ jobSpec }: Values): Capacity {
+  const { workerPoolSpecs, scheduling } = valuesOf(jobSpec) as Draft<JobSpec["jobSpec"]>;
+  const machine = workerPoolSpecs?.[0]?.machineSpec;
+  const strategy = scheduling?.strategy ?? "STANDARD";
+  return {
+    type: machine?.acceleratorType
+      ? `${machine.acceleratorCount} x ${machine.acceleratorType}`
+      : machine?.machineType,
+    tier: strategy === "STANDARD" ? "on-demand" : strategy.toLowerCase().replace("_", "-"),
+  };
+}
+
+export function jobHealth({ state, error }: Values): Health {
+  const over = hasEnded(state) || state === "DELETED";
+  return {
+    phase: over ? "idle" : state === "JOB_STATE_RUNNING" ? "running" : "pending",
+    unwell: /FAILED|EXPIRED|PARTIALLY/.test(String(state)),
+    reason: valuesOf(error).message as string | undefined,
+  };
+}
+
+/** A stack's unfinished jobs. Those that have ended cost nothing, and others' are not its business. */
+export const jobInventory: Inventory<Job> = {
+  group: "jobs",
+  marked: true,
+  scopes: async (_run, { known }) => known.filter(({ region }) => region),
+  async list(run, { project = "", region = "" }, { mark = "" }) {
+    const jobs = new Jobs(run, project, region);
+    const unfinished = (job: Job | undefined): job is Job =>
+      job !== undefined && !hasEnded(job.state);
+    const listed = (await jobs.labelled(STACK_LABEL, mark)).filter(unfinished);
+    // A list can lag behind the deletes that have just been made.
+    const current = await Promise.all(listed.map(({ name }) => jobs.get(name)));
+    const items = current.filter(unfinished).map((live) => {
+      const name = lastSegment(live.name);
+      const removal = gcloudCommand(
+        "ai custom-jobs cancel",
+        name,
+        `--region=${region}`,
+        `--project=${project}`,
+      );
+      return { live, id: live.name, name, zone: region, mark, removal };
+    });
+    return { items, unreachable: [] };
+  },
+};

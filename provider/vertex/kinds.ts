@@ -1,3 +1,0 @@
-import { customJobKind, jobGuard } from "./custom-job";
-
-export const vertexKinds = [customJobKind, jobGuard];
