@@ -21,7 +21,13 @@ const selection = {
 };
 
 export const faultRule = z.discriminatedUnion("kind", [
-  z.strictObject({ ...selection, kind: z.enum(["refuse", "drop", "hang", "garbage"]) }),
+  z.strictObject({ ...selection, kind: z.enum(["refuse", "drop", "hang", "garbage", "repeat"]) }),
+  z.strictObject({
+    ...selection,
+    kind: z.literal("stale"),
+    /** Which earlier reply to serve: 1 is the last that differs from the present one. */
+    back: z.int().min(1).default(1),
+  }),
   z.strictObject({
     ...selection,
     kind: z.literal("status"),
@@ -49,6 +55,7 @@ export function takeFault(faults: Fault[], method: string, path: string): Fault 
   for (const [index, fault] of faults.entries()) {
     if ((fault.method ?? method) !== method || !new RegExp(fault.path ?? "").test(path)) continue;
     if (fault.kind === "operation" && method === "GET") continue;
+    if ((fault.kind === "stale" || fault.kind === "repeat") && method !== "GET") continue;
     if (fault.skip-- > 0) continue;
     if (--fault.times === 0) faults.splice(index, 1);
     return fault;

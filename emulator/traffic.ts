@@ -47,6 +47,31 @@ export function logRequest(
   return entry;
 }
 
+/** A read as a service with lagging replicas might answer it. */
+function misread(
+  text: string,
+  status: number,
+  { path }: LoggedRequest,
+  fault: Fault | undefined,
+  { requests }: Traffic,
+): string {
+  if (status !== 200) return text;
+  if (fault?.kind === "repeat") {
+    const entries = Object.entries(JSON.parse(text) as object);
+    return JSON.stringify(
+      Object.fromEntries(
+        entries.map(([key, value]) => [key, Array.isArray(value) ? [...value, ...value] : value]),
+      ),
+    );
+  }
+  if (fault?.kind !== "stale") return text;
+  const earlier = requests
+    .filter((one) => one.method === "GET" && one.path === path && one.status === 200 && !one.fault)
+    .map(({ reply }) => JSON.stringify(reply));
+  const versions = [...new Set(earlier)].filter((version) => version !== text);
+  return versions.at(-fault.back) ?? versions[0] ?? text;
+}
+
 export function logAndInjectFaults(
   traffic: Traffic,
 ): MiddlewareHandler<GoogleEnv & { Bindings: HttpBindings }> {
@@ -66,7 +91,7 @@ export function logAndInjectFaults(
     if (fault?.kind !== "status") await next();
 
     const response = fault?.kind === "status" ? statusReply(fault, path) : c.res;
-    const text = await response.text();
+    const text = misread(await response.text(), response.status, entry, fault, traffic);
     entry.status = response.status;
     entry.reply = parseIfJson(text);
 
