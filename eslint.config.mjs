@@ -18,6 +18,20 @@ const pastTheDoor = {
   message: "The stack commands enter the provider through provider/inspect.",
 };
 
+/** A kind's `delete`, and the functions named `deleteThing` that serve it. */
+const DELETER =
+  ':matches(Property[key.name="delete"], FunctionDeclaration[id.name=/^delete[A-Z]/])';
+const aroundTheGate = [
+  'MemberExpression[object.name=/[kK]ind$/][property.name="delete"]',
+  'MemberExpression[object.property.name="kind"][property.name="delete"]',
+  `Literal[value="DELETE"]:not(${DELETER} Literal, TSLiteralType > Literal)`,
+  `Property[key.name="verb"] > Literal[value="cancel"]:not(${DELETER} Literal)`,
+  `CallExpression[callee.name=/^delete(?!Object$)[A-Z]/]:not(${DELETER} CallExpression)`,
+].map((selector) => ({
+  selector,
+  message: "Every delete goes through deleteObject in provider/lifecycle/delete-gate.ts.",
+}));
+
 /** For a file that several of these match, the last one holds. */
 const mayNotImport = (files, ...patterns) => ({
   files,
@@ -48,8 +62,15 @@ export default tseslint.config(
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+  {
+    files: ["provider/**", "cli/**"],
+    ignores: ["provider/lifecycle/delete-gate.ts"],
+    rules: { "no-restricted-syntax": ["error", ...aroundTheGate] },
+  },
   mayNotImport(["provider/**"], ...below()),
   mayNotImport(["provider/{index,runtime}.ts"], pulumi, folders(["cli", "emulator"])),
+  // `keep`'s replay is a Pulumi program too, and needs one of the host's patches.
+  mayNotImport(["provider/inspect.ts"], pulumi, folders(["cli", "emulator"])),
   mayNotImport(["provider/hosts/**"], folders(["cli", "emulator"])),
   mayNotImport([`provider/{${RESOURCES}}/**`], ...below(...TOP)),
   mayNotImport([`provider/{${TRANSPORTS}}/**`], ...below(...TOP, ...RESOURCES)),

@@ -3,7 +3,9 @@ import {
   type Account,
   discoverMarkable,
   inspectionOf,
+  isAbandoned,
   isDead,
+  isFinished,
   isLost,
   kindOf,
   logicalNameOf,
@@ -14,6 +16,7 @@ import {
   reasonOf,
   settingsIn,
   survey,
+  trackAll,
 } from "../../provider/inspect";
 import { renderTable } from "../output/table";
 import { byText, printable, renderJson } from "../output/text";
@@ -39,6 +42,8 @@ const HEADINGS = {
   leaked: "Leaked: marked by this stack, but not in its state",
   missing: "Missing: declared, but gone, dead or not yet created",
   blocked: "Blocked: asked for, but not granted",
+  creating:
+    "Being created: `pulumi up` is making these. If it was killed, running it again takes them back",
   deadRequests: "Dead requests: these hold quota until they are deleted",
   unmanaged: "Unmanaged: no stack's mark, and not in this stack (see `adopt`)",
 };
@@ -92,15 +97,24 @@ function auditState(observations: Observation[], report: Report): void {
     };
     const refused = health?.phase === "refused" || (state === "GONE" && stored.pendingReplacement);
     if (error) report.unchecked.push(`${name} could not be read: ${error}`);
+    else if (observation.creating) report.creating.push(finding);
+    else if (isFinished(observation)) continue;
     else if (refused || isQueued(observation)) report.blocked.push(finding);
     else if (isLost(observation)) report.missing.push(finding);
   }
 }
 
 /** Nothing records why a create was refused, only that the run failed. */
-async function auditProgram(stack: Stack, report: Report): Promise<void> {
+async function auditProgram(
+  stack: Stack,
+  observations: Observation[],
+  report: Report,
+): Promise<void> {
   try {
-    const uncreated = (await stack.uncreated()).filter(({ type }) => kindOf(type));
+    const uncreated = (await stack.uncreated()).filter(
+      ({ type, urn }) =>
+        kindOf(type) && !observations.some((one) => one.creating && one.stored.urn === urn),
+    );
     const refused = uncreated.length > 0 && (await stack.lastUpFailed());
     for (const { urn, inputs } of uncreated) {
       const zone = [inputs.zone, inputs.zones, inputs.region].flat().filter(Boolean).join(",");
@@ -144,15 +158,18 @@ export async function audit(
     leaked: [],
     missing: [],
     blocked: [],
+    creating: [],
     deadRequests: [],
     unmanaged: [],
     unchecked: [],
   };
-  const observations = await survey(state.tracked);
+  const observations = (await survey(await trackAll(state, stack.pending()))).filter(
+    (one) => !one.creating || !isAbandoned(one),
+  );
   auditState(observations, report);
   await Promise.all([
     auditCloud(state.accounts, observations, report),
-    options.preview && auditProgram(stack, report),
+    options.preview && auditProgram(stack, observations, report),
   ]);
   const { unchecked, ...sections } = report;
   for (const findings of Object.values(sections)) findings.sort((a, b) => byText(a.name, b.name));
@@ -163,7 +180,9 @@ export async function audit(
   else if (text) terminal.out(text);
   else if (unchecked.length === 0) terminal.err("Nothing is leaked, missing or unmanaged.");
   for (const gap of report.unchecked) terminal.err(printable(`Incomplete: ${gap}`));
-  const refused = report.blocked.length - observations.filter(isQueued).length;
+  const refused = report.blocked.filter(
+    ({ id }) => !observations.some((one) => one.id === id && isQueued(one)),
+  ).length;
   return exitCode({
     findings: report.leaked.length + report.missing.length + refused > 0,
     incomplete: unchecked.length > 0,

@@ -3,6 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import {
   formatElapsed,
   inspectionOf,
+  isFinished,
   isLost,
   messageOf,
   MINUTE,
@@ -35,6 +36,8 @@ const STATE_LIFE = MINUTE;
 /** A zone that does not answer is left for the next look. */
 const PATIENCE = 10 * SECOND;
 
+const LOCK_REMINDER = 10 * MINUTE;
+
 const STACK = "stack";
 
 const urnOf = ({ stored }: Tracked): string => stored.urn;
@@ -52,6 +55,10 @@ class Keeper {
   private readonly said = new Map<string, string>();
   private readonly unresolved = new Set<string>();
   private incomplete = false;
+  private destroying = false;
+  /** The reading of state that `destroying` goes with. */
+  private historyFor?: number;
+  private lockReportedAt = -Infinity;
 
   constructor(
     private readonly stack: Stack,
@@ -86,6 +93,15 @@ class Keeper {
       const confirmed = await this.look(this.tracked.filter((one) => suspects.has(urnOf(one))));
       observations = [...observations.filter((one) => !isLost(one)), ...confirmed];
     }
+    if (
+      observations.some(
+        (one) => one.condition === "gone" && (this.destroying || this.isNews(one)),
+      ) &&
+      this.historyFor !== this.readAt
+    ) {
+      this.historyFor = this.readAt;
+      this.destroying = await this.stack.destroyIsUnfinished();
+    }
     for (const observation of observations) this.note(observation);
     const due = observations.filter((one) => this.isDue(one));
     if (due.length > 0 && !this.options.signal.aborted) {
@@ -110,7 +126,14 @@ class Keeper {
     return survey(resources, this.options.once ? undefined : PATIENCE);
   }
 
-  private obstacleTo({ stored, condition }: Observation): string | undefined {
+  private obstacleTo(observation: Observation): string | undefined {
+    const { stored, condition } = observation;
+    if (isFinished(observation)) return "its declared time is over, so it is not asked for again.";
+    const deleting = this.stack
+      .pending()
+      .some(({ type, resource }) => type === "deleting" && resource.urn === stored.urn);
+    if (deleting || (this.destroying && condition === "gone"))
+      return "Pulumi has begun to delete it, and has not finished. Finish that, or run `pulumi up --refresh` to have it back.";
     if (stored.retainOnDelete && condition === "dead")
       return "retainOnDelete keeps the dead one, which holds its name.";
     return whyNotRestorable(stored, this.resources);
@@ -127,7 +150,8 @@ class Keeper {
 
   private isNews(observation: Observation): boolean {
     return (
-      this.isDue(observation) || (isLost(observation) && !this.unresolved.has(urnOf(observation)))
+      this.isDue(observation) ||
+      (isLost(observation) && !isFinished(observation) && !this.unresolved.has(urnOf(observation)))
     );
   }
 
@@ -136,6 +160,12 @@ class Keeper {
     const urn = urnOf(observation);
     const where = `${name} is ${state} in ${outputs.zone}`;
     if (error) return this.say(urn, "unreadable", `${name}: ${error}`);
+    if (isLost(observation) && isFinished(observation)) {
+      this.unresolved.delete(urn);
+      return this.options.once
+        ? undefined
+        : this.say(urn, "skipped", `${name}: ${this.obstacleTo(observation)}`);
+    }
     if (isLost(observation)) {
       if (!this.unresolved.has(urn)) this.say(urn, "lost", where);
       this.unresolved.add(urn);
@@ -151,14 +181,14 @@ class Keeper {
   }
 
   private async restore(due: Observation[]): Promise<void> {
-    const losses = due.map((one) => ({ urn: urnOf(one), uid: one.context.seen?.uid ?? "" }));
+    const losses = due.map(urnOf);
     if (!this.said.get(STACK)?.startsWith("locked")) {
       this.say(STACK, "restoring", due.map(({ name }) => name).join(", "));
     }
     this.readAt = -Infinity;
     const errors = await this.stack.restore(losses).catch((error: unknown) => {
       if (error instanceof StackLocked || this.options.once) throw error;
-      return new Map(losses.map(({ urn }) => [urn, messageOf(error)]));
+      return new Map(losses.map((urn) => [urn, messageOf(error)]));
     });
     this.said.delete(STACK);
     await this.readState();
@@ -184,10 +214,23 @@ class Keeper {
   }
 
   private survive(error: unknown): "waiting" {
-    if (error instanceof StackLocked) this.say(STACK, "locked", `${error.message} Waiting for it.`);
+    if (error instanceof StackLocked) this.reportLock(error);
     else if (this.options.once) throw error;
     else if (!this.options.signal.aborted) this.say(STACK, "error", messageOf(error));
     return "waiting";
+  }
+
+  /** A killed run never lets go, so this is said again now and then, with the lock's age. */
+  private reportLock({ message, since }: StackLocked): void {
+    const isSame = this.said.get(STACK) === `locked ${message}`;
+    if (isSame && Date.now() - this.lockReportedAt < LOCK_REMINDER) return;
+    const age = since ? ` It was taken ${formatElapsed(Math.max(0, Date.now() - since))} ago.` : "";
+    this.log(
+      "locked",
+      `${message}${age} Waiting for it. If that run was killed, \`pulumi cancel\` ends the lock.`,
+    );
+    this.said.set(STACK, `locked ${message}`);
+    this.lockReportedAt = Date.now();
   }
 
   /** Logs an event unless it is the last that was logged on this subject. */

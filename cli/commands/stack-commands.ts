@@ -136,6 +136,16 @@ function adoptCommand(): Command {
     .option("--typescript", "print TypeScript in place of stack config");
 }
 
+function releaseCommand(): Command {
+  return stackCommand(
+    "release",
+    "take resources out of the stack, and leave them running",
+    ["trainer", "sweep-3 sweep-4 --stack prod"],
+    (stack, _options, names) =>
+      load<typeof import("./release")>("./release").release(stack, names, terminal),
+  ).argument("<names...>", "logical names or URNs; a fleet's name stands for all its members");
+}
+
 function auditCommand(): Command {
   return stackCommand<import("./audit").AuditOptions>(
     "audit",
@@ -163,5 +173,12 @@ function sshConfigCommand(): Command {
 }
 
 export function stackCommands(): Command[] {
-  return [statusCommand(), keepCommand(), adoptCommand(), auditCommand(), sshConfigCommand()];
+  return [
+    statusCommand(),
+    keepCommand(),
+    adoptCommand(),
+    releaseCommand(),
+    auditCommand(),
+    sshConfigCommand(),
+  ];
 }

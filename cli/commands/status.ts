@@ -12,6 +12,7 @@ import {
   readState,
   reasonOf,
   survey,
+  trackAll,
 } from "../../provider/inspect";
 import { renderTable } from "../output/table";
 import { byText, printableLines, renderJson } from "../output/text";
@@ -110,7 +111,9 @@ function render(rows: Row[], totals: Total[], colour?: boolean): string {
 }
 
 async function show(stack: Stack, options: StatusOptions, terminal: Terminal): Promise<number> {
-  const observations = await survey(readState(await stack.resources()).tracked);
+  const observations = await survey(
+    await trackAll(readState(await stack.resources()), stack.pending()),
+  );
   const rank = ({ condition }: Row): number => CONDITIONS.indexOf(condition);
   const rows = observations.map(rowOf).sort((a, b) => rank(a) - rank(b) || byText(a.name, b.name));
   const report = { resources: rows, totals: totalsOf(observations) };

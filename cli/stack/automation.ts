@@ -1,10 +1,15 @@
 /** A real stack, through the Automation API. */
 import * as automation from "@pulumi/pulumi/automation/index.js";
-import { logicalNameOf, type StoredResource } from "../../provider/inspect";
-import { pulumiCommand } from "./pulumi-command";
+import {
+  logicalNameOf,
+  type PendingOperation,
+  RESTORING_VARIABLE,
+  type StoredResource,
+} from "../../provider/inspect";
+import { pulumiCommand, runPulumi } from "./pulumi-command";
 import { replay } from "./replay";
 import { whyNotRestorable } from "./restorable";
-import { type Loss, type Stack, StackLocked, type Uncreated } from "./stack";
+import { type Stack, StackLocked, type Uncreated } from "./stack";
 
 const KEEP_MESSAGE = "pulumi-accelerators keep";
 const HISTORY_DEPTH = 100;
@@ -14,6 +19,7 @@ const sourcesOf = ({ propertyDependencies }: StoredResource): string[] =>
 
 class AutomatedStack implements Stack {
   private latest: StoredResource[] = [];
+  private operations: PendingOperation[] = [];
 
   constructor(private readonly stack: automation.Stack) {}
 
@@ -23,8 +29,14 @@ class AutomatedStack implements Stack {
   }
 
   async resources(): Promise<StoredResource[]> {
-    this.latest = (await this.stack.exportStack()).deployment?.resources ?? [];
+    const { deployment } = await this.stack.exportStack();
+    this.latest = deployment?.resources ?? [];
+    this.operations = deployment?.pending_operations ?? [];
     return this.latest;
+  }
+
+  pending(): PendingOperation[] {
+    return this.operations;
   }
 
   async uncreated(): Promise<Uncreated[]> {
@@ -34,14 +46,24 @@ class AutomatedStack implements Stack {
   }
 
   async lastUpFailed(): Promise<boolean> {
-    const history = await this.stack.history(HISTORY_DEPTH, 1, false);
-    const last = history.find(({ kind, message }) => kind === "update" && message !== KEEP_MESSAGE);
-    return last?.result === "failed";
+    return (await this.latestOf("update"))?.result === "failed";
   }
 
-  async restore(losses: Loss[]): Promise<Map<string, string>> {
+  async destroyIsUnfinished(): Promise<boolean> {
+    const last = await this.latestOf("update", "destroy");
+    return last?.kind === "destroy" && last.result !== "succeeded";
+  }
+
+  async forget(urn: string): Promise<void> {
+    const { workspace, name } = this.stack;
+    const args = ["state", "delete", "--yes", "--stack", name, "--", urn];
+    await runPulumi(args, workspace.workDir, {});
+  }
+
+  async restore(losses: string[]): Promise<Map<string, string>> {
+    this.stack.workspace.envVars[RESTORING_VARIABLE] = "true";
     const errors = await this.sideEffects(losses);
-    const safe = losses.filter(({ urn }) => !errors.has(urn));
+    const safe = losses.filter((urn) => !errors.has(urn));
     if (safe.length === 0) return errors;
     const refusals = errors.size;
     const interrupter = new AbortController();
@@ -58,7 +80,7 @@ class AutomatedStack implements Stack {
           if (resOpFailedEvent?.metadata.op === "delete-replaced") interrupter.abort();
           const { severity, urn = "", message = "" } = diagnosticEvent ?? {};
           if (severity !== "error" || errors.has(urn)) return;
-          if (safe.some((loss) => loss.urn === urn)) errors.set(urn, message.trim());
+          if (safe.includes(urn)) errors.set(urn, message.trim());
         },
       });
     } catch (error) {
@@ -67,24 +89,30 @@ class AutomatedStack implements Stack {
     return errors;
   }
 
+  /** The last run of one of these kinds that was not `keep`'s. */
+  private async latestOf(...kinds: string[]): Promise<automation.UpdateSummary | undefined> {
+    const history = await this.stack.history(HISTORY_DEPTH, 1, false);
+    return history.find(({ kind, message }) => kinds.includes(kind) && message !== KEEP_MESSAGE);
+  }
+
   /** The program starts once the lock is ours, so the state that it reads cannot be out of date. */
-  private replaying(losses: Loss[]): { program: automation.PulumiFn; target: string[] } {
+  private replaying(losses: string[]): { program: automation.PulumiFn; target: string[] } {
     return {
       program: async () => {
         const resources = await this.resources();
-        for (const stored of resources.filter(({ urn }) => losses.some((one) => one.urn === urn))) {
+        for (const stored of resources.filter(({ urn }) => losses.includes(urn))) {
           const reason = whyNotRestorable(stored, resources);
           if (reason) throw new Error(`${logicalNameOf(stored.urn)} has changed: ${reason}`);
         }
         return replay(resources, losses);
       },
-      target: losses.map(({ urn }) => urn),
+      target: losses,
     };
   }
 
   /** The engine deletes what cannot outlive a replaced resource, and only the program can remake it. */
-  private async sideEffects(losses: Loss[]): Promise<Map<string, string>> {
-    const isLost = (urn: string): boolean => losses.some((loss) => loss.urn === urn);
+  private async sideEffects(losses: string[]): Promise<Map<string, string>> {
+    const isLost = (urn: string): boolean => losses.includes(urn);
     const dependents = this.latest.filter((one) => !isLost(one.urn) && sourcesOf(one).some(isLost));
     if (dependents.length === 0) return new Map();
     const steps = await this.preview(this.replaying(losses));

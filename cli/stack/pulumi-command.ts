@@ -13,13 +13,21 @@ interface Printed {
 
 const LOCKED = /the stack is currently locked by|Another update is currently in progress/;
 
+/** Self-managed backends name the holder. Pulumi Cloud does not, and ends an abandoned update by itself. */
+function lockedBy(stderr: string): StackLocked {
+  const [, holder, time = ""] = /created by (\S+ \(pid \d+\)) at (\S+)/.exec(stderr) ?? [];
+  return holder
+    ? new StackLocked(`${holder} holds the stack's lock.`, Date.parse(time))
+    : new StackLocked("someone else is updating the stack.");
+}
+
 /** Pulumi's own words for a failure, without the display around them. */
 function causeIn(stdout: string, stderr: string): string {
   const errors = `${stderr}\n${stdout}`.match(/(?<=^\s*error: ).*/gm);
   return errors ? [...new Set(errors)].join(" ") : stderr.trim();
 }
 
-async function run(
+export async function runPulumi(
   args: string[],
   cwd: string,
   env: NodeJS.ProcessEnv,
@@ -50,7 +58,7 @@ async function run(
     once(child, "close"),
   ]);
   if (code === 0) return { stdout, stderr };
-  if (LOCKED.test(stderr)) throw new StackLocked("someone else is updating the stack.");
+  if (LOCKED.test(stderr)) throw lockedBy(stderr);
   // Only these two print diagnostics on standard output. The others print secrets there.
   const display = updating || args[0] === "preview" ? stdout : "";
   throw new Error(`pulumi ${args[0]} failed: ${causeIn(display, stderr) || `exit code ${code}`}`);
@@ -61,5 +69,5 @@ export async function pulumiCommand(): Promise<PulumiCommand> {
     if (!messageOf(error).includes("ENOENT")) throw error;
     throw new Error("the pulumi command is not on PATH. Install Pulumi, or add its folder.");
   });
-  return Object.assign(command, { run });
+  return Object.assign(command, { run: runPulumi });
 }

@@ -4,15 +4,13 @@
  */
 import * as pulumi from "@pulumi/pulumi";
 import {
+  hideRepliesFromDebugOutput,
   logicalNameOf,
   mapSecrets,
-  META,
   SECRET_MARK,
   type StoredResource,
   type Values,
-  valuesOf,
 } from "../../provider/inspect";
-import type { Loss } from "./stack";
 
 const PROVIDER_TYPE = "pulumi:providers:";
 
@@ -30,7 +28,8 @@ class Provider extends pulumi.ProviderResource {}
 class Custom extends pulumi.CustomResource {}
 
 /** Declares the lost resources and all that is tied to them. Returns the stack's outputs, unchanged. */
-export function replay(resources: StoredResource[], losses: Loss[]): Values {
+export function replay(resources: StoredResource[], lost: string[]): Values {
+  hideRepliesFromDebugOutput("all");
   const byUrn = new Map(resources.filter((one) => !one.delete).map((one) => [one.urn, one]));
   const root = resources.find(({ type }) => type === "pulumi:pulumi:Stack");
   const declared = new Map<string, pulumi.Resource>();
@@ -44,10 +43,8 @@ export function replay(resources: StoredResource[], losses: Loss[]): Values {
   const resourcesAt = (urns?: string[] | null): pulumi.Resource[] =>
     (urns ?? []).flatMap((urn) => resourceAt(urn) ?? []);
 
-  function inputsOf({ urn, inputs, propertyDependencies }: StoredResource): Values {
+  function inputsOf({ inputs, propertyDependencies }: StoredResource): Values {
     const values = asSent(inputs);
-    const loss = losses.find((one) => one.urn === urn);
-    if (loss) values[META] = { ...valuesOf(values[META]), lostUid: loss.uid, skipQueueWait: true };
     const entries = Object.entries(values).map(([key, value]) => {
       const sources = resourcesAt(propertyDependencies?.[key]).map((source) => source.urn);
       return [key, sources.length > 0 ? pulumi.all(sources).apply(() => value) : value];
@@ -87,7 +84,7 @@ export function replay(resources: StoredResource[], losses: Loss[]): Values {
   }
 
   // The engine would want to delete a target's dependents if they were left out. State lists them later.
-  const affected = new Set(losses.map(({ urn }) => urn));
+  const affected = new Set(lost);
   for (const { urn, parent = "", deletedWith = "", dependencies = [] } of byUrn.values()) {
     if ([parent, deletedWith, ...dependencies].some((one) => affected.has(one))) affected.add(urn);
   }

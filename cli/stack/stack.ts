@@ -1,11 +1,5 @@
 /** What the commands need of a Pulumi stack, and of the terminal. */
-import type { StoredResource, Values } from "../../provider/inspect";
-
-export interface Loss {
-  urn: string;
-  /** The lost object's own id, so that a successor is never taken for it. */
-  uid: string;
-}
+import type { PendingOperation, StoredResource, Values } from "../../provider/inspect";
 
 /** A resource that the program declares and state lacks. */
 export interface Uncreated {
@@ -18,16 +12,30 @@ export interface Stack {
   /** As text, by full key. */
   config(): Promise<Record<string, string>>;
   resources(): Promise<StoredResource[]>;
+  /** The operations that were pending when `resources` was last called. */
+  pending(): PendingOperation[];
   /** Previews the program. */
   uncreated(): Promise<Uncreated[]>;
   /** Whether the latest `pulumi up` that was not `keep`'s failed. */
   lastUpFailed(): Promise<boolean>;
-  /** Replaces these resources as state records them. Returns the error of each that failed, by URN. */
-  restore(losses: Loss[]): Promise<Map<string, string>>;
+  /** Whether someone began to destroy the stack, did not finish, and has not run `pulumi up` since. */
+  destroyIsUnfinished(): Promise<boolean>;
+  /** Replaces those of these resources that are lost, as they were last applied. Returns the error of each that failed, by URN. */
+  restore(urns: string[]): Promise<Map<string, string>>;
+  /** Takes a resource out of state, and leaves its object alone. */
+  forget(urn: string): Promise<void>;
 }
 
-/** Someone else is updating the stack. */
-export class StackLocked extends Error {}
+/** Someone else is updating the stack, or was killed while they did. */
+export class StackLocked extends Error {
+  constructor(
+    message: string,
+    /** When the lock was taken, if the backend says. */
+    readonly since?: number,
+  ) {
+    super(message);
+  }
+}
 
 /** Data goes to `out` and messages to `err`, a line or a block at a time. */
 export interface Terminal {

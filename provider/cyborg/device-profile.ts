@@ -1,3 +1,4 @@
+import { holdingsOf } from "../lifecycle/claims";
 import type { Inventory } from "../lifecycle/inspection";
 import { defineKind } from "../lifecycle/kind";
 import { cyborgOf } from "../openstack/cyborg-client";
@@ -6,7 +7,7 @@ import { segment } from "../run/http";
 import { MINUTE } from "../run/run";
 import type { Step } from "../run/step";
 import { type ArgsOf, type Draft, object, type SpecOf } from "../schema/fields";
-import type { Problem } from "../schema/parse";
+import { doubtWhen, type Problem } from "../schema/parse";
 import { flag, matching, textSchema, verbatim } from "../schema/scalars";
 import {
   endpoint,
@@ -77,6 +78,7 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
   outputs: ["uuid", "createdAt"],
   timeouts: { create: 5 * MINUTE, update: 5 * MINUTE, delete: 5 * MINUTE },
   validate,
+  replacementProblem,
   inspection: { configKey: "deviceProfiles", inventory, exporter: {} },
   naming: {
     fields: ["name"],
@@ -118,16 +120,36 @@ export const deviceProfileKind = defineKind<Spec, DeviceProfileInfo>({
 });
 
 async function validate({ description, groups = [] }: Draft<Spec>, step: Step): Promise<Problem[]> {
-  if (/[\u{10000}-\u{10FFFF}]/u.test(description ?? "")) {
-    step.warn("description holds an emoji or the like, which Cyborg's usual database refuses.");
-  }
+  const emoji = doubtWhen(
+    /[\u{10000}-\u{10FFFF}]/u.test(description ?? ""),
+    "description",
+    "holds an emoji or the like, which Cyborg's usual database refuses.",
+  );
   const deployables = await knownDeployables(step.run);
-  return groups.flatMap((group = {}, index) => {
+  const problems = groups.flatMap((group = {}, index) => {
     for (const doubt of groupWarnings(group, deployables)) {
       step.warn(`groups[${index}] ${doubt} No server with this profile can be scheduled.`);
     }
     return valueProblems(group, `groups[${index}]`);
   });
+  return [...emoji, ...problems];
+}
+
+/** The engine frees our own requests first. If others then hold the profile, that was for nothing. */
+async function replacementProblem(
+  { name }: DeviceProfileInfo,
+  _spec: Spec,
+  step: Step,
+): Promise<Problem | undefined> {
+  const requests = (await ifReadable(requestsOf(step.run, name))) ?? [];
+  const holdings = requests.length > 0 ? await holdingsOf(step) : undefined;
+  const ours = holdings?.flatMap(({ id }) => id.split(","));
+  const others = requests.filter(({ uuid }) => ours && !ours.includes(uuid));
+  if (others.length === 0) return undefined;
+  return {
+    field: "name",
+    reason: `leads to a profile that cannot be replaced: ${stillInUse(name, others).message}`,
+  };
 }
 
 function stillInUse(name: string, requests: AcceleratorRequestInfo[]): CloudError {

@@ -13,6 +13,8 @@ export interface Operation {
   /** The resource name that it is read by. */
   name: string;
   done: boolean;
+  /** When it began, by the service's clock. */
+  started?: string;
   /** The classified failure, if it failed. Only a create can be short of room. */
   failure?(creating: boolean): CloudError;
 }

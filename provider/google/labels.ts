@@ -40,9 +40,10 @@ export function labelsField(longest: number): Optional<Labels, Record<string, In
     );
 }
 
-/** `labels` with this resource's marks in place of any others. */
-export function marked(labels: Labels | undefined, context: StepContext): Labels {
-  const { [STACK_LABEL]: replaced, ...others } = labels ?? {};
+/** `labels` with this resource's marks in place of any others, or without a `context`, with none. */
+export function marked(labels: Labels | undefined, context: StepContext | undefined): Labels {
+  const { [STACK_LABEL]: oldStack, [OWNER_LABEL]: oldOwner, ...others } = labels ?? {};
+  if (!context) return others;
   const stack = stackMark(context);
   return { ...others, [OWNER_LABEL]: context.owner, ...(stack ? { [STACK_LABEL]: stack } : {}) };
 }

@@ -50,3 +50,9 @@ export function mapSecrets(value: unknown, wrap: (content: unknown) => unknown):
 
 export const revealed = (values: Values = {}): Values =>
   mapSecrets(values, (plain) => plain) as Values;
+
+/** A step that an update has begun and not ended: it is under way, or its run was killed. */
+export interface PendingOperation {
+  type: "creating" | "updating" | "deleting" | "reading" | "importing";
+  resource: StoredResource;
+}

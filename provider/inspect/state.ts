@@ -17,6 +17,8 @@ const READING_PACE: Partial<Pace> = { poll: 15, retry: 50, request: 15 * SECOND 
 export interface Account {
   /** What its objects are marked with. */
   mark?: string;
+  /** As resources refer to it: its URN, `::` and its id. */
+  reference?: string;
   run: Run;
   /** The projects, and for jobs the regions, in which it has made anything. */
   places: Scope[];
@@ -31,6 +33,8 @@ export interface Tracked {
   recorded: Values;
   context: StateRecord;
   stored: StoredResource;
+  /** State does not hold it yet. */
+  creating?: boolean;
 }
 
 export interface StackState {
@@ -59,6 +63,7 @@ export function readState(resources: StoredResource[]): StackState {
     if (type === "pulumi:providers:pulumi-nodejs" && stored.inputs?.[SETTINGS_KEY]) {
       const settings = parseSettings(JSON.parse(String(revealed(stored.inputs)[SETTINGS_KEY])));
       accounts.set(`${urn}::${id}`, {
+        reference: `${urn}::${id}`,
         mark: stackMark({ stack: id }),
         run: readingRun(settings),
         places: [],

@@ -3,6 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Capacity } from "../lifecycle/inspection";
 import { type Health, healthOf, isDead } from "../lifecycle/kind";
 import { locate, readingStep } from "../lifecycle/read";
+import { observeDiscreetly } from "../lifecycle/secrets";
 import { messageOf } from "../run/errors";
 import type { Values } from "../schema/fields";
 import { inspectionOf, type Tracked } from "./state";
@@ -43,7 +44,10 @@ async function look(tracked: Tracked): Promise<Observation> {
     if (live === undefined && !kind.runsOnce) {
       return { ...tracked, condition: "gone", state: "GONE", outputs: recorded };
     }
-    const now = live === undefined ? kind.runsOnce?.whenGone(recorded) : kind.observe(live, step);
+    const now =
+      live === undefined
+        ? kind.runsOnce?.whenGone(recorded)
+        : observeDiscreetly(kind, live, step, context.withheld);
     const outputs = { ...recorded, ...now };
     const { reason, ...health } = healthOf(kind, outputs, live);
     return {
@@ -71,11 +75,23 @@ export function stateName({ state }: Values): string {
   return String(state ?? "PRESENT");
 }
 
-export function reasonOf({ condition, health, error, stored }: Observation): string | undefined {
+export function reasonOf({
+  condition,
+  health,
+  error,
+  stored,
+  creating,
+}: Observation): string | undefined {
+  if (creating && condition === "present") return "being created by `pulumi up`";
   if (condition !== "gone") return error ?? health?.reason;
   return stored.pendingReplacement ? "its replacement was not created" : "it no longer exists";
 }
 
 export function capacityOf({ kind, outputs }: Observation): Capacity {
   return inspectionOf(kind).capacity?.(outputs) ?? { type: kind.noun };
+}
+
+/** Whether its declared time is over, so that its loss is no finding. */
+export function isFinished({ kind, outputs }: Observation): boolean {
+  return healthOf(kind, outputs).finished === true;
 }

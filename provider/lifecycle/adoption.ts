@@ -4,11 +4,15 @@ import { compare, replacing } from "../schema/compare";
 import type { Values } from "../schema/fields";
 import { toOutputs } from "../schema/outputs";
 import type { Problem } from "../schema/parse";
-import { healthOf, isDead, type Kind } from "./kind";
-import { stackMark, wasRetained } from "./ownership";
+import { canNeverRun } from "./delete-gate";
+import { healthNow, isDead, type Kind } from "./kind";
+import { digest, stackMark, wasRetained } from "./ownership";
 
 export type Admission =
-  { as: "ours" | "adopted" | "obsolete"; live: unknown } | { as: "refused"; problem: Problem };
+  /** `dead` is ours, and can only be deleted. */
+  | { as: "ours" | "adopted" | "dead"; live: unknown }
+  /** A `misfit` is ours and alive, but not what is declared. It is never deleted. */
+  | { as: "misfit" | "refused"; live: unknown; problem: Problem };
 
 /** Judges what was found. If one object is ours, namesakes in other zones are ignored. */
 export function admit(kind: Kind, found: unknown[], spec: Values, step: Step): Admission[] {
@@ -37,17 +41,22 @@ function unchangeable(
 }
 
 function admitOurs(kind: Kind, live: unknown, spec: Values, step: Step): Admission {
-  const dead = isDead(healthOf(kind, kind.observe(live, step), live));
-  const obsolete =
-    dead ||
-    kind.runsOnce?.isOutdated(live, spec, step) ||
-    unchangeable(kind, live, spec, step, true).length > 0;
-  if (!obsolete) return { as: "ours", live };
-  const retained = step.context.retain || (!dead && wasRetained(kind.identify(live, step.context)));
-  const problem = retained
-    ? retainedProblem(kind, live, step)
-    : kind.replacementProblem?.(live, spec);
-  return problem ? { as: "refused", problem } : { as: "obsolete", live };
+  const dead = isDead(healthNow(kind, live, step));
+  const differing = kind.runsOnce?.isOutdated(live, spec, step)
+    ? ["its inputs"]
+    : unchangeable(kind, live, spec, step, true);
+  if (!dead && differing.length === 0) return { as: "ours", live };
+  const identity = kind.identify(live, step.context);
+  if (step.context.retain || (!dead && wasRetained(identity)))
+    return { as: "refused", live, problem: retainedProblem(kind, live, step) };
+  if (canNeverRun(kind, live, step)) return { as: "dead", live };
+  const reason = `leads to the ${kind.noun} ${identity.id}, which this resource made earlier and state does not hold. It differs in ${differing.join(", ")}, and is left as it is. ${strayRemedy(kind)}`;
+  return { as: "misfit", live, problem: { field: "name", reason } };
+}
+
+export function strayRemedy({ inspection }: Kind): string {
+  const audited = inspection && inspection.inventory?.marked;
+  return `To take it back, declare it as it is. To be rid of it, delete it by hand${audited ? ": `pulumi-accelerators audit` prints the command" : ""}.`;
 }
 
 function retainedProblem(kind: Kind, live: unknown, step: Step): Problem {
@@ -59,9 +68,11 @@ function retainedProblem(kind: Kind, live: unknown, step: Step): Problem {
 }
 
 function admitForeign(kind: Kind, live: unknown, spec: Values, step: Step): Admission {
-  const { id, stack } = kind.identify(live, step.context);
+  const { id, stack, markable } = kind.identify(live, step.context);
+  const isOtherStacks = stack !== undefined && stack !== digest(step.context.stack);
   const refuse = (reason: string): Admission => ({
     as: "refused",
+    live,
     problem: { field: "name", reason },
   });
   if (spec.adopt !== true) {
@@ -74,8 +85,20 @@ function admitForeign(kind: Kind, live: unknown, spec: Values, step: Step): Admi
     );
   }
   const differing = unchangeable(kind, live, spec, step, false);
-  if (differing.length === 0) return { as: "adopted", live };
-  return refuse(
-    `leads to the ${kind.noun} ${id}, which cannot be adopted: it differs in ${differing.join(", ")}, and only a replacement could change that. Declare it as it is.`,
-  );
+  if (differing.length > 0)
+    return refuse(
+      `leads to the ${kind.noun} ${id}, which cannot be adopted: it differs in ${differing.join(", ")}, and only a replacement could change that. Declare it as it is.`,
+    );
+  if (isOtherStacks && step.run.restoring)
+    return refuse(
+      `leads to the ${kind.noun} ${id}, which another stack has taken over. Remove it from this one.`,
+    );
+  if (isOtherStacks) {
+    step.warn(
+      markable
+        ? `Another stack manages ${id}. Adopting it takes it over, and that stack then leaves it alone. Remove it from that stack's program.`
+        : `Another stack manages ${id}, and it cannot be marked as this one's now, so that stack can still delete it. Run \`pulumi-accelerators release\` there.`,
+    );
+  }
+  return { as: "adopted", live };
 }

@@ -4,11 +4,20 @@ import type { Run } from "../run/run";
 import { Step } from "../run/step";
 import { isWithin, type Values } from "../schema/fields";
 import { plain } from "../schema/outputs";
-import { isUnknown, parse, type Problem, restsOnGap, withoutUnknowns } from "../schema/parse";
+import {
+  describeProblems,
+  isUnknown,
+  parse,
+  type Problem,
+  restsOnGap,
+  withoutUnknowns,
+} from "../schema/parse";
 import { admit } from "./adoption";
-import { Claims } from "./claims";
+import { Claims, type Hold, holdingsOf } from "./claims";
 import { type Kind, stepFor } from "./kind";
 import { defaultName, ownerToken } from "./ownership";
+import { readEach } from "./read";
+import { findReplaced, judgeReplacement, type Replaced } from "./replacement";
 import type { Inputs } from "./stored-state";
 
 export interface Checked {
@@ -31,7 +40,7 @@ export async function check(
 
   // The engine sends no old inputs for a new resource, nor for the second check of a replacement.
   const isNew = !oldContext;
-  const heldId = isNew ? claims.release(key) : undefined;
+  const hold = isNew ? claims.release(key) : undefined;
   const { name, ...replacedArgs } = claims.inputsOf(key) ?? {};
   const previous = withoutUnknowns(isNew ? replacedArgs : oldArgs) as Values;
 
@@ -54,15 +63,26 @@ export async function check(
   step.declared = spec;
   step.hideSecrets(spec, context.secrets);
   problems.push(...displacedSecrets(args, spec, gaps.length > 0 ? [] : context.secrets));
-  const broken = (await kind.validate?.(withoutUnknowns(spec) as Values, step)) ?? [];
-  problems.push(...broken.filter((problem) => !restsOnGap(problem, gaps)));
+  const replaced = isNew ? await findReplaced(kind, step, hold) : undefined;
+  // A replacement is made anew, whatever `adopt` says.
+  const toValidate = withoutUnknowns(replaced ? { ...spec, adopt: undefined } : spec) as Values;
+  const broken = (await kind.validate?.(toValidate, step)) ?? [];
+  problems.push(
+    ...weighDoubts(
+      broken.filter((problem) => !restsOnGap(problem, gaps)),
+      replaced,
+      step,
+    ),
+  );
 
   const located =
     problems.length === 0 &&
     !kind.naming?.fields.some((locator) => gaps.some((gap) => isWithin(gap, locator))) &&
     (owner !== "" || spec.name !== undefined);
   const targets = [owner, ...(located ? (kind.naming?.targets?.(spec) ?? []) : [])].filter(Boolean);
-  const rival = claims.declare(key, { inputs: spec, targets });
+  const rival =
+    claims.declare(key, { inputs: spec, previous: olds?.values, targets }) ??
+    (isNew ? await holderOfToken(kind, step, hold) : undefined);
   if (rival) {
     const named = kind.fields.traits.children?.name !== undefined;
     const remedy = named ? "Give one of them another name" : "Keep only one of them";
@@ -71,8 +91,10 @@ export async function check(
       reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". ${remedy}; if one was renamed with an alias, the other needs another logical name.`,
     });
   } else if (isNew && located) {
-    problems.push(...(await obstacles(kind, spec, step, heldId)));
+    problems.push(...(await obstacles(kind, spec, step, replaced)));
   }
+  if (replaced && problems.length === 0)
+    problems.push(...(await judgeReplacement(kind, replaced, spec, step)));
   return { inputs: { values: spec, context }, problems };
 }
 
@@ -93,38 +115,54 @@ function displacedSecrets(args: Values, spec: Values, secrets: Path[] = []): Pro
     }));
 }
 
+/** A doubt is worth a warning, but not the loss of something that works. */
+function weighDoubts(problems: Problem[], replaced: Replaced | undefined, step: Step): Problem[] {
+  return problems.flatMap((problem) => {
+    if (!problem.doubt) return [problem];
+    if (replaced?.alive !== undefined) {
+      return [
+        {
+          ...problem,
+          reason: `${problem.reason} The old one would be deleted first, so this is refused. To see whether it works, try it on a new resource.`,
+        },
+      ];
+    }
+    step.warn(describeProblems([problem]));
+    return [];
+  });
+}
+
+/** A resource renamed by an alias keeps its owner token. The program may come to it much later, so state is asked. */
+async function holderOfToken(
+  kind: Kind,
+  step: Step,
+  hold: Hold | undefined,
+): Promise<string | undefined> {
+  const { urn, owner } = step.context;
+  if (!owner || !(kind.naming?.find ?? kind.naming?.findMarked)) return undefined;
+  const holder = (await holdingsOf(step))?.find(
+    (one) => one.record?.owner === owner && keyOf(one.urn) !== keyOf(urn) && one.id !== hold?.id,
+  );
+  return holder && keyOf(holder.urn);
+}
+
 /** What would stop the create, found while the object that it replaces is still there. */
 async function obstacles(
   kind: Kind,
   spec: Values,
   step: Step,
-  heldId?: string,
+  replaced: Replaced | undefined,
 ): Promise<Problem[]> {
   try {
-    const { previewed, retain } = step.context;
-    const problems: (Problem | undefined)[] = [];
-    const found = (await kind.naming?.find?.(spec, step)) ?? [];
-    const replacedId = heldId ?? (found.length > 0 ? await idInState(step) : undefined);
-    if (replacedId && kind.replacementProblem && !previewed && !retain) {
-      const replaced = await kind.get(replacedId, step);
-      problems.push(replaced ? kind.replacementProblem(replaced, spec) : undefined);
-    }
-    const staying = found.filter(
-      (live) => retain || kind.identify(live, step.context).id !== replacedId,
-    );
-    for (const admission of admit(kind, staying, spec, step)) {
-      if (admission.as === "refused") problems.push(admission.problem);
-    }
-    return problems.filter((problem) => problem !== undefined);
+    const listed = (await kind.naming?.find?.(spec, step)) ?? [];
+    const ids = listed
+      .map((live) => kind.identify(live, step.context).id)
+      .filter((id) => step.context.retain || id !== replaced?.id);
+    const admissions = admit(kind, await readEach(kind, ids, step), spec, step);
+    return admissions.flatMap((admission) => ("problem" in admission ? [admission.problem] : []));
   } catch (error) {
-    if (!isClass(error, "transient", "rate-limit")) throw error;
+    if (!isClass(error, "transient", "rate-limit") || replaced?.alive !== undefined) throw error;
     step.warn(`Could not check whether the name is free: ${error.message}`);
     return [];
   }
-}
-
-/** `--replace`, taint and `replaceWith` skip `diff`, so only state shows that this is a replacement. */
-async function idInState({ run, context }: Step): Promise<string | undefined> {
-  const holdings = await run.once("holdings", () => run.holdings(context));
-  return holdings?.find(({ urn }) => keyOf(urn) === keyOf(context.urn))?.id;
 }

@@ -1,10 +1,19 @@
+import type { Holding, Run } from "../run/run";
+import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
-import type { Run } from "../run/run";
 
 interface Declaration {
   inputs: Values;
+  /** The inputs that it had before, if the engine sent them. */
+  previous?: Values;
   /** The owner token and the names that the declaration may come to. */
   targets: string[];
+}
+
+/** The object that a resource holds, and what `diff` made of it. */
+export interface Hold extends Pick<Holding, "id" | "record"> {
+  /** The arguments that force a replacement, or `state` for an object that is dead or gone. */
+  replaces?: string[];
 }
 
 /**
@@ -14,7 +23,8 @@ interface Declaration {
 export class Claims {
   private readonly declarations = new Map<string, Declaration>();
   private readonly claimants = new Map<string, string>();
-  private readonly holds = new Map<string, string>();
+  private readonly holds = new Map<string, Hold>();
+  private readonly released = new Map<string, Hold>();
   private lastDeclared = 0;
 
   private constructor(private readonly run: Run) {}
@@ -45,25 +55,35 @@ export class Claims {
     return this.claimants.get(target);
   }
 
-  hold(key: string, id: string): void {
-    this.holds.set(key, id);
+  previousInputsOf(key: string): Values | undefined {
+    return this.declarations.get(key)?.previous;
   }
 
-  /** Ends a resource's hold, because it is being replaced. Returns the id that it held. */
-  release(key: string): string | undefined {
-    const id = this.holds.get(key);
+  hold(key: string, hold: Hold): void {
+    this.holds.set(key, hold);
+  }
+
+  /** Ends a resource's hold, because it is being replaced. Returns what it held. */
+  release(key: string): Hold | undefined {
+    const hold = this.holds.get(key);
     this.holds.delete(key);
-    return id;
+    if (hold) this.released.set(key, hold);
+    return hold;
+  }
+
+  /** Why the object with this id is being replaced, if `diff` asked for that. */
+  causesOfReplacing(id: string): string[] | undefined {
+    return [...this.released.values()].find((hold) => hold.id === id)?.replaces;
   }
 
   /** The resource, still in the program, that holds this object. */
   holderOf(id: string): string | undefined {
-    return [...this.holds].find(([key, held]) => held === id && this.declarations.has(key))?.[0];
+    return [...this.holds].find(([key, hold]) => hold.id === id && this.declarations.has(key))?.[0];
   }
 
   /** The ids of all that the resources seen so far hold. */
   heldIds(): string[] {
-    return [...this.holds.values()];
+    return [...this.holds.values()].map(({ id }) => id);
   }
 
   /** Waits until the program seems to have declared all that it is going to. */
@@ -71,4 +91,9 @@ export class Claims {
     const left = (): number => this.lastDeclared + this.run.pace.poll - Date.now();
     while (left() > 0) await this.run.sleep(left());
   }
+}
+
+/** What the stack's state held when this run first asked. Undefined if it cannot be read. */
+export function holdingsOf({ run, context }: Step): Promise<Holding[] | undefined> {
+  return run.once("holdings", () => run.holdings(context));
 }

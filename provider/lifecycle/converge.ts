@@ -1,13 +1,20 @@
-import { CloudError } from "../run/errors";
+import { CloudError, isClass } from "../run/errors";
 import type { Step } from "../run/step";
 import { type Change, compare, type Managed } from "../schema/compare";
 import type { Values } from "../schema/fields";
+import { withIgnored } from "../schema/ignore";
 import { toOutputs } from "../schema/outputs";
 import { updatableFields } from "../schema/updatable";
-import { healthOf, type Kind } from "./kind";
-import { needsMarking } from "./ownership";
+import { healthNow, isOnItsWay, type Kind } from "./kind";
+import { type Marking, needsMarking } from "./ownership";
+import { outstanding } from "./record";
 
-export interface ConvergeOptions {
+export interface Converged {
+  live: unknown;
+  markRefused?: boolean;
+}
+
+export interface ConvergeOptions extends Marking {
   /** The arguments that the object was last known to have, where they cannot be read back. */
   remembered: Values;
   managed: Managed;
@@ -15,39 +22,59 @@ export interface ConvergeOptions {
   resumed?: boolean;
 }
 
-/** Waits for an object, then makes the changes in place that it needs to match `spec`. */
+/** Waits for an object, marks it, and makes the changes in place that it needs to match `spec`. */
 export async function converge(
   kind: Kind,
   found: unknown,
   spec: Values,
   step: Step,
-  { remembered, managed, resumed }: ConvergeOptions,
-): Promise<unknown> {
-  const differences = (live: unknown, memory: Values): Change[] => {
-    const outputs = toOutputs(kind.fields, kind.observe(live, step), {
+  options: ConvergeOptions,
+): Promise<Converged> {
+  const { remembered, managed, resumed } = options;
+  const outputsOf = (live: unknown, memory: Values): Values =>
+    toOutputs(kind.fields, kind.observe(live, step), {
       remembered: memory,
       declared: spec,
       ownsAll: managed === "all",
     });
-    return compare(kind.fields, spec, outputs, managed).filter(({ effect }) => effect === "update");
-  };
   step.saw(found);
-  const live = step.saw((await kind.wait?.(found, spec, step)) ?? found);
-  const changes = differences(live, remembered);
-  if (resumed) changes.push(...unverifiableChanges(kind, changes));
-  const needed =
-    changes.length > 0 || needsMarking(kind.identify(live, step.context), step.context);
-  if (!needed) return live;
+  const ready = step.saw((await kind.wait?.(found, spec, step)) ?? found);
+  const { live, markRefused } = await mark(kind, ready, step, options);
 
-  const updated = step.saw((await kind.update?.(live, spec, changes, step)) ?? live);
-  const { phase } = healthOf(kind, kind.observe(updated, step), updated);
+  const outputs = outputsOf(live, remembered);
+  const target = withIgnored(spec, outputs, step.context.ignored);
+  const changes = compare(kind.fields, target, outputs, managed).filter(
+    ({ effect }) => effect === "update",
+  );
+  if (resumed) changes.push(...unverifiableChanges(kind, changes));
+  if (changes.length === 0) return { live, markRefused };
+
+  const updated = step.saw((await kind.update?.(live, target, changes, step)) ?? live);
   // What has not arrived yet gets its changes from a later update.
-  const left = phase === "queued" || phase === "pending" ? [] : differences(updated, spec);
-  if (left.length === 0) return updated;
+  const left = isOnItsWay(healthNow(kind, updated, step))
+    ? []
+    : outstanding(kind, target, outputsOf(updated, target), managed);
+  if (left.length === 0) return { live: updated, markRefused };
   throw new CloudError(
     "failed",
-    `${left.map(({ path }) => path).join(", ")} still differs from the declaration after the update. If something else changes it, add it to ignoreChanges; otherwise run \`pulumi up\` again.`,
+    `${left.join(", ")} still differs from the declaration after the update. If something else changes it, add it to ignoreChanges; otherwise run \`pulumi up\` again.`,
   );
+}
+
+async function mark(kind: Kind, live: unknown, step: Step, marking: Marking): Promise<Converged> {
+  const identity = kind.identify(live, step.context);
+  if (!kind.mark || !needsMarking(identity, step.context, marking))
+    return { live, markRefused: marking.markRefused };
+  try {
+    return { live: step.saw(await kind.mark(live, step.context, step)) };
+  } catch (error) {
+    if (identity.owner === step.context.owner || !isClass(error, "denied", "invalid", "failed"))
+      throw error;
+    step.warn(
+      `It is adopted, but could not be marked as this stack's, so another stack that manages it can still delete it: ${error.message}`,
+    );
+    return { live, markRefused: true };
+  }
 }
 
 function unverifiableChanges(kind: Kind, known: Change[]): Change[] {

@@ -1,15 +1,16 @@
-import { keyOf } from "../run/context";
+import { keyOf, type Path } from "../run/context";
 import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import { compare, replacing } from "../schema/compare";
 import type { Values } from "../schema/fields";
 import { toOutputs } from "../schema/outputs";
+import { updatableFields } from "../schema/updatable";
 import { Claims } from "./claims";
 import { findOrCreate } from "./find-or-create";
-import { type Kind, stepFor } from "./kind";
+import { healthNow, isOnItsWay, type Kind, stepFor } from "./kind";
 import { PartialFailure, PartialState } from "./partial-state";
-import { type Notes, record } from "./record";
+import { type Notes, outstanding, record, withOutstanding } from "./record";
 import type { Inputs, State } from "./stored-state";
 
 export async function create(kind: Kind, run: Run, inputs: Inputs): Promise<State> {
@@ -18,10 +19,10 @@ export async function create(kind: Kind, run: Run, inputs: Inputs): Promise<Stat
   const step = stepFor(kind, run, "create", { context, declared: spec, progress: partial });
   const endpoint = await step.withRetries(async () => kind.endpoint(spec, step));
   try {
-    const live = await findOrCreate(kind, spec, step, partial);
+    const { live, markRefused } = await findOrCreate(kind, spec, step, partial);
     const { id } = kind.identify(live, context);
-    Claims.of(run).hold(keyOf(context.urn), id);
-    return { id, ...recordNew(kind, step, live, { endpoint }) };
+    Claims.of(run).hold(keyOf(context.urn), { id });
+    return { id, ...recordNew(kind, step, live, { endpoint, markRefused }) };
   } catch (error) {
     const { id, live } = partial;
     if (id === undefined || (await confirmedGone(kind, id, step, error))) throw error;
@@ -35,8 +36,35 @@ export async function create(kind: Kind, run: Run, inputs: Inputs): Promise<Stat
 
 /** The record of an object that this step has made or found. */
 export function recordNew(kind: Kind, step: Step, live: unknown, notes: Notes): Omit<State, "id"> {
-  const rewritten = rewrites(kind, live, step.declared, step);
-  return record(kind, step, live, { remembered: step.declared }, { ...notes, rewritten });
+  const spec = step.declared;
+  const ownsAll =
+    live !== undefined &&
+    kind.identify(live, step.context).owner === step.context.owner &&
+    isOnItsWay(healthNow(kind, live, step));
+  const recorded = (withheld?: Path[]): Omit<State, "id"> =>
+    record(
+      kind,
+      step,
+      live,
+      { remembered: spec, ownsAll },
+      {
+        ...notes,
+        rewritten: rewrites(kind, live, spec, step),
+        adopted: spec.adopt === true || undefined,
+        outdated: step.run.restoring,
+        withheld,
+      },
+    );
+  // An earlier run may have made it with a secret, and left no record that it was one.
+  const differing =
+    live === undefined ? [] : outstanding(kind, spec, recorded().values, ownsAll ? "all" : []);
+  const suspect = updatableFields(kind.fields).filter(
+    ({ path, field }) => field.traits.sensitive && differing.includes(path),
+  );
+  const state = recorded(
+    suspect.length > 0 ? suspect.map(({ path }) => path.split(".")) : undefined,
+  );
+  return ownsAll ? withOutstanding(kind, spec, state, "all") : state;
 }
 
 /** Where an object is, for one that was accepted but never read. Without it, it would seem misplaced. */

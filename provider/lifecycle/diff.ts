@@ -1,13 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../run/context";
 import type { Run } from "../run/run";
+import type { Step } from "../run/step";
 import { type Change, compare, replacing } from "../schema/compare";
+import { withIgnored } from "../schema/ignore";
+import { toOutputs } from "../schema/outputs";
 import { isUnknown } from "../schema/parse";
 import { Claims } from "./claims";
+import { describeDrift } from "./drift";
 import { hasSeveralPlaces } from "./find-or-create";
-import { healthOf, isDead, type Kind } from "./kind";
+import { type Health, healthOf, isDead, type Kind, stepFor } from "./kind";
 import { needsMarking } from "./ownership";
-import { read } from "./read";
+import { locate } from "./read";
 import type { Inputs, State } from "./stored-state";
 
 export interface Plan {
@@ -19,11 +23,20 @@ export interface Plan {
   bookkeeping: boolean;
 }
 
+function changesIn(kind: Kind, state: State, { values, context }: Inputs): Change[] {
+  const spec = withIgnored(values, state.values, context.ignored);
+  return compare(kind.fields, spec, state.values, state.context.managed);
+}
+
+function needsSuccessor(health: Health): boolean {
+  return isDead(health) && !health.finished;
+}
+
 /** Compares a declaration with what was last read. It calls nothing. */
 export function planChanges(kind: Kind, state: State, inputs: Inputs): Plan {
   const { values: outputs, context: recorded } = state;
-  const { values: spec, context } = inputs;
-  const changes = compare(kind.fields, spec, outputs, recorded.managed);
+  const { context } = inputs;
+  const changes = changesIn(kind, state, inputs);
 
   // Before it replaces a resource, the engine asks about its dependents with unchecked unknowns and
   // deletes those that say "replace". Their values rarely change, so they wait for the real ones.
@@ -32,13 +45,15 @@ export function planChanges(kind: Kind, state: State, inputs: Inputs): Plan {
   const replaces = replacing(changes)
     .filter(certain)
     .map(({ path }) => path.split(".")[0] ?? path);
-  const reportedLost = context.lostUid === (recorded.seen?.uid ?? "");
-  if (recorded.lost || reportedLost || isDead(healthOf(kind, outputs))) replaces.push("state");
+  if (recorded.lost || needsSuccessor(healthOf(kind, outputs))) replaces.push("state");
 
-  const remark = !isUnknown(context.stack) && needsMarking(recorded.seen, context);
+  const remark = !isUnknown(context.stack) && needsMarking(recorded.seen, context, recorded);
   return {
     replaces: [...new Set(replaces)],
-    work: changes.length > 0 || recorded.unfinished === true || remark,
+    work:
+      changes.some(({ effect, unknown }) => effect === "update" || unknown) ||
+      recorded.unfinished === true ||
+      remark,
     bookkeeping: (["timeouts", "secrets", "retain", "stack"] as const).some(
       (key) => !isDeepStrictEqual(context[key], recorded[key]),
     ),
@@ -46,29 +61,71 @@ export function planChanges(kind: Kind, state: State, inputs: Inputs): Plan {
 }
 
 export async function diff(kind: Kind, run: Run, state: State, inputs: Inputs): Promise<Plan> {
-  const plan = planChanges(kind, state, inputs);
-  const { urn } = inputs.context;
-  Claims.of(run).hold(keyOf(urn), state.id);
-  if (plan.replaces.length === 0 && (await mustStartOver(kind, run, state, inputs)))
-    plan.replaces.push("state");
-  // No input has changed, so the engine has no reason of its own to show.
-  if (isDead(healthOf(kind, state.values))) {
-    run.once(`dead ${urn}`, () =>
-      run.log("info", `It is ${state.values.state}, so \`up\` replaces it.`, urn),
+  const { context, values: spec } = inputs;
+  const step = stepFor(kind, run, "read", { context, declared: spec, recorded: state.values });
+  step.hideSecrets(state.values, state.context.secrets);
+  const plan = await (run.restoring
+    ? planRestore(kind, state, step)
+    : confirmedPlan(kind, state, inputs, step));
+  Claims.of(run).hold(keyOf(context.urn), {
+    id: state.id,
+    record: state.context,
+    replaces: plan.replaces,
+  });
+
+  // In these cases no input has changed, so the engine has no reason of its own to show.
+  const health = healthOf(kind, state.values);
+  const drift =
+    plan.replaces.length > 0
+      ? undefined
+      : describeDrift(kind, state, inputs, changesIn(kind, state, inputs), step);
+  if (isDead(health) && plan.replaces.length > 0)
+    step.inform(`It is ${state.values.state}, so \`up\` replaces it.`);
+  else if (health.finished)
+    step.inform(
+      "Its declared time is over, so it is not asked for again. Remove it, or give it more time.",
     );
-  }
+  else if (drift && plan.work) step.inform(drift);
   return plan;
 }
 
-/**
- * Whether an unfinished create was rolled back and has other places to try. The id names the
- * place, so only a replacement can move it, and that must be known before the engine picks a step.
- */
-async function mustStartOver(kind: Kind, run: Run, state: State, inputs: Inputs): Promise<boolean> {
-  if (!state.context.unfinished || !hasSeveralPlaces(kind, inputs.values)) return false;
-  // A failed look proves nothing. The update that follows reports the failure.
-  return read(kind, run, state).then(
-    (found) => found === undefined,
-    () => false,
-  );
+/** The resource as a direct read shows it, or undefined if it is gone. */
+async function lookAgain(kind: Kind, state: State, step: Step): Promise<State | undefined> {
+  const live = await locate(kind, state, step, "direct");
+  if (live === undefined) return undefined;
+  const memory = { remembered: state.values, rewritten: state.context.rewritten };
+  const values = toOutputs(kind.fields, kind.observe(live, step), memory);
+  return { ...state, values, context: { ...state.context, lost: undefined } };
+}
+
+/** `keep` saw a loss in a list, before it had the lock. Only a direct read decides. */
+async function planRestore(kind: Kind, state: State, step: Step): Promise<Plan> {
+  const now = await lookAgain(kind, state, step);
+  const lost = now
+    ? needsSuccessor(healthOf(kind, now.values))
+    : !healthOf(kind, state.values).finished;
+  return { replaces: lost ? ["state"] : [], work: false, bookkeeping: false };
+}
+
+/** State can be days old, so nothing is replaced on its word alone. */
+async function confirmedPlan(kind: Kind, state: State, inputs: Inputs, step: Step): Promise<Plan> {
+  const plan = planChanges(kind, state, inputs);
+  // The service never shows the arguments of what runs once, so a look would add nothing.
+  if (kind.runsOnce) return plan;
+  if (plan.replaces.length > 0) {
+    const now = await lookAgain(kind, state, step);
+    if (!now) return plan;
+    const replaces = planChanges(kind, now, inputs).replaces.filter(
+      (cause) => cause === "state" || plan.replaces.includes(cause),
+    );
+    return { ...plan, replaces, work: plan.work || plan.replaces.includes("state") };
+  }
+  // The id names the place, so only a replacement can move a create that its zone has rolled back.
+  const mayMove = state.context.unfinished && hasSeveralPlaces(kind, inputs.values);
+  if (!mayMove && !state.context.outdated) return plan;
+  // A failed look proves nothing. An update that follows reports the failure.
+  const now = await lookAgain(kind, state, step).catch(() => state);
+  if (!now) return mayMove ? { ...plan, replaces: ["state"] } : plan;
+  const { phase } = healthOf(kind, now.values);
+  return { ...plan, work: plan.work || phase === "running" };
 }

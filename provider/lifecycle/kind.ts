@@ -28,6 +28,8 @@ export interface Health {
   phase: Phase;
   /** It needs attention, though it is not lost. */
   unwell?: boolean;
+  /** Its declared time is over, so it is not asked for again. */
+  finished?: boolean;
   /** The service's explanation. */
   reason?: string;
 }
@@ -55,6 +57,8 @@ export interface Naming<Spec, Live> {
 export interface RunsOnce<Spec, Live> {
   /** Whether an object of ours was made from another declaration. */
   isOutdated(live: Live, spec: Spec, step: Step): boolean;
+  /** The other objects with our owner token, once a list is new enough to show the one just `made`. */
+  findTwins(made: Live, spec: Spec, step: Step): Promise<Live[]>;
   /** The outputs to keep. An update passes `spec`, and this throws if that can no longer be met. */
   whenGone(outputs: Values, spec?: Spec): Values;
 }
@@ -63,7 +67,7 @@ export interface RunsOnce<Spec, Live> {
  * All that is particular to one type of resource. The shared lifecycle decides what to call and when.
  * `Spec` is the checked declaration and `Live` the object as its service reports it.
  *
- * Only `create`, `update` and `delete` write, and they send each write once. If one fails as
+ * Only `create`, `update`, `mark` and `delete` write, and they send each write once. If one fails as
  * transient, rate-limited or busy, the lifecycle reads again and calls whichever is still needed.
  */
 export interface Kind<Spec = Values, Live = unknown> {
@@ -88,14 +92,14 @@ export interface Kind<Spec = Values, Live = unknown> {
   defaults?(draft: Draft<Spec>, previous: Draft<Spec>, step: Step): Eventually<Draft<Spec>>;
   /** Rules across fields, and checks against the service. Mere doubts go to `step.warn`. */
   validate?(draft: Draft<Spec>, step: Step): Eventually<Problem[]>;
-  /** Why this object must not be deleted to make way for `spec`. */
-  replacementProblem?(live: Live, spec: Spec): Problem | undefined;
+  /** Why this object, which is not dead, must not be deleted to make way for `spec`. */
+  replacementProblem?(live: Live, spec: Spec, step: Step): Eventually<Problem | undefined>;
 
   /** Where the service is, given the arguments or the outputs. State remembers it. */
   endpoint(values: Draft<Spec>, step: Step): Eventually<string>;
   /** Reads the object now. Undefined means that the service says it does not exist. */
   get(id: string, step: Step): Promise<Live | undefined>;
-  /** As `get`, for refresh, where a list shared with other resources is fresh enough. */
+  /** The object as a list shared with other resources shows it, if one does. A refresh starts here. */
   getCached?(id: string, step: Step): Promise<Live | undefined>;
   identify(live: Live, context: StepContext): Identity;
   /**
@@ -111,9 +115,11 @@ export interface Kind<Spec = Values, Live = unknown> {
   create(spec: Spec, step: Step): Promise<Live>;
   /** Waits until the object is as ready as `spec` asks. Runs after a create and before an update. */
   wait?(live: Live, spec: Spec, step: Step): Promise<Live>;
-  /** Applies `changes` and waits for them. It is called with none if only the marks are wrong. */
+  /** Applies `changes` and waits for them. */
   update?(live: Live, spec: Spec, changes: Change[], step: Step): Promise<Live>;
-  /** Deletes the object and waits until it is gone. */
+  /** Gives the object the marks of `owner`, or with none takes them off. It restarts nothing. */
+  mark?(live: Live, owner: StepContext | undefined, step: Step): Promise<Live>;
+  /** Deletes the object and waits until it is gone. Only `delete-gate.ts` calls it. */
   delete(live: Live, step: Step): Promise<void>;
 }
 
@@ -124,6 +130,16 @@ export function defineKind<Spec, Live>(kind: Kind<Spec, Live>): Kind {
 
 export function healthOf(kind: Kind, outputs: Values, live?: unknown): Health {
   return kind.health?.(outputs, live) ?? { phase: "idle" };
+}
+
+/** The health of an object that was just read. */
+export function healthNow(kind: Kind, live: unknown, step: Step): Health {
+  return healthOf(kind, kind.observe(live, step), live);
+}
+
+/** Whether it is still to be granted or made. Changes to it then have to wait. */
+export function isOnItsWay({ phase }: Health): boolean {
+  return phase === "queued" || phase === "pending";
 }
 
 /** A step with the kind's timeout for `action`. One that only reads has the time of one request. */

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { keyOf, type StepContext } from "../run/context";
+import type { Holding } from "../run/run";
 
 /** Which object this is and whose mark it bears. */
 export interface Identity {
@@ -9,7 +10,7 @@ export interface Identity {
   uid?: string;
   owner?: string;
   stack?: string;
-  /** Whether the kind's `update` can rewrite the marks. */
+  /** Whether the kind's `mark` can rewrite the marks now. */
   markable?: boolean;
 }
 
@@ -45,17 +46,28 @@ export function defaultName(logicalName: string, owner: string): string {
 /** Whether `found` is the very object that state recorded, and nobody has taken it over since. */
 export function isRecordedObject(
   found: Identity,
-  { seen, owner }: { seen?: Omit<Identity, "id">; owner: string },
+  { seen, owner }: NonNullable<Holding["record"]>,
 ): boolean {
   if (!seen) return found.owner === owner;
-  return found.uid === seen.uid && [undefined, owner, seen.owner].includes(found.owner);
+  // Marks that nobody can write say only who first asked for it.
+  return (
+    found.uid === seen.uid &&
+    (!found.markable || [undefined, owner, seen.owner].includes(found.owner))
+  );
 }
 
-/** An object without marks is left so, which lets adoption change nothing. */
+export interface Marking {
+  adopted?: boolean;
+  markRefused?: boolean;
+}
+
+/** An object without marks stays so unless its record says `adopted`, which older ones do not. */
 export function needsMarking(
   found: Omit<Identity, "id"> | undefined,
   context: StepContext,
+  { adopted, markRefused }: Marking,
 ): boolean {
-  if (!found?.markable || found.owner === undefined) return false;
+  if (!found?.markable || markRefused) return false;
+  if (found.owner === undefined) return adopted === true;
   return found.owner !== context.owner || found.stack !== stackMark(context);
 }

@@ -1,12 +1,10 @@
 import { CloudError } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
-import type { Values } from "../schema/fields";
-import { argumentsIn } from "../schema/outputs";
 import { type Kind, stepFor } from "./kind";
 import { isRecordedObject } from "./ownership";
 import { record } from "./record";
-import { contextOf, type Inputs, type State } from "./stored-state";
+import type { State } from "./stored-state";
 
 /** The object that state recorded, or undefined if it is gone or its name is now another's. */
 export async function locate(
@@ -15,11 +13,12 @@ export async function locate(
   step: Step,
   freshness: "direct" | "cached",
 ): Promise<unknown> {
-  const live = await (freshness === "cached" && kind.getCached
-    ? kind.getCached(id, step)
-    : kind.get(id, step));
-  if (live !== undefined && isRecordedObject(kind.identify(live, step.context), recorded))
-    return live;
+  const isRecorded = (live: unknown): boolean =>
+    live !== undefined && isRecordedObject(kind.identify(live, step.context), recorded);
+  // A list can be out of date, so it may show the object, but never that it is gone.
+  const listed = freshness === "cached" ? await kind.getCached?.(id, step) : undefined;
+  const live = isRecorded(listed) ? listed : await kind.get(id, step);
+  if (isRecorded(live)) return live;
   const endpoint = await kind.endpoint(step.recorded, step);
   if (endpoint !== recorded.endpoint) {
     throw new CloudError(
@@ -37,12 +36,8 @@ export function readingStep(kind: Kind, run: Run, { values, context }: Omit<Stat
   return stepFor(kind, run, "read", { context, declared: values, recorded: values });
 }
 
-/** The resource as it is now, and the arguments that would declare it so. Undefined if it is gone. */
-export async function read(
-  kind: Kind,
-  run: Run,
-  state: State,
-): Promise<{ state: State; inputs: Inputs } | undefined> {
+/** The resource as it is now, or undefined if it is gone. Its inputs are what was applied, and stay as they are. */
+export async function read(kind: Kind, run: Run, state: State): Promise<State | undefined> {
   const { id, values: recorded, context } = state;
   const step = readingStep(kind, run, state);
   const live = await locate(kind, state, step, "cached");
@@ -58,6 +53,17 @@ export async function read(
           { remembered: recorded },
           { ...context, endpoint, lost: undefined },
         );
-  const args = argumentsIn(kind.fields, now.values, context.managed) as Values;
-  return { state: { id, ...now }, inputs: { values: args, context: contextOf(context) } };
+  return { id, ...now };
+}
+
+/** A list only suggests what is there. This reads each object once, directly, and drops what is gone. */
+export async function readEach(
+  kind: Kind,
+  ids: (string | undefined)[],
+  step: Step,
+): Promise<unknown[]> {
+  const distinct = [...new Set(ids)].filter((id) => id !== undefined);
+  return (await Promise.all(distinct.map((id) => kind.get(id, step)))).filter(
+    (live) => live !== undefined,
+  );
 }

@@ -1,10 +1,10 @@
 /** Builds the outputs that go into state. */
-import { type Path, valueAt } from "../run/context";
 import type { Step } from "../run/step";
-import { declaredPaths } from "../schema/compare";
-import { isValues, type Values } from "../schema/fields";
+import { compare, declaredPaths, type Managed } from "../schema/compare";
+import type { Values } from "../schema/fields";
 import { type Memory, toOutputs } from "../schema/outputs";
-import type { Kind } from "./kind";
+import { healthOf, isOnItsWay, type Kind } from "./kind";
+import { observeDiscreetly, withhold } from "./secrets";
 import { contextOf, type State, type StateRecord } from "./stored-state";
 
 /** What a record holds beyond what the step and the object give. */
@@ -18,27 +18,37 @@ export function record(
   memory: Memory,
   notes: Notes,
 ): Omit<State, "id"> {
-  const observed = live === undefined ? step.recorded : kind.observe(live, step);
+  const observed =
+    live === undefined ? step.recorded : observeDiscreetly(kind, live, step, notes.withheld);
   const outputs = toOutputs(kind.fields, observed, { ...memory, rewritten: notes.rewritten });
-  for (const path of notes.withheld ?? []) blank(outputs, path);
+  withhold(outputs, notes.withheld ?? [], step.declared);
   const { id, ...seen } = live === undefined ? { id: "" } : kind.identify(live, step.context);
   const context: StateRecord = {
     managed: declaredPaths(kind.fields, memory.remembered),
     ...notes,
     ...contextOf(step.context),
     seen: live === undefined ? notes.seen : seen,
+    outdated: (notes.outdated && isOnItsWay(healthOf(kind, outputs))) || undefined,
   };
   return { values: outputs, context };
 }
 
-function blank(outputs: Values, path: Path): void {
-  const parent = valueAt(outputs, path.slice(0, -1)) as Values | undefined;
-  const key = path.at(-1) ?? "";
-  if (parent?.[key] !== undefined) parent[key] = blanked(parent[key]);
+/** Changes that have to wait, as on a request in the queue. */
+export function outstanding(kind: Kind, spec: Values, outputs: Values, managed: Managed): string[] {
+  return compare(kind.fields, spec, outputs, managed)
+    .filter(({ effect }) => effect === "update")
+    .map(({ path }) => path);
 }
 
-function blanked(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(blanked);
-  if (!isValues(value)) return "";
-  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, blanked(inner)]));
+/** What was taken out of the declaration stays managed until it has been taken off the object. */
+export function withOutstanding(
+  kind: Kind,
+  spec: Values,
+  state: Omit<State, "id">,
+  before: Managed,
+): Omit<State, "id"> {
+  const managed = [
+    ...new Set([...state.context.managed, ...outstanding(kind, spec, state.values, before)]),
+  ];
+  return { ...state, context: { ...state.context, managed } };
 }

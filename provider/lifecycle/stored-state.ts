@@ -17,12 +17,18 @@ export interface StateRecord extends StepContext {
   seen?: Omit<Identity, "id">;
   managed: string[];
   rewritten?: string[];
-  /** Paths that are no longer secret inputs but may still hold the secret. They stay blank. */
+  /** Paths that may still hold a secret that is no longer an input. Only declared values show there. */
   withheld?: Path[];
   /** A create or an update did not get to its end. */
   unfinished?: boolean;
   /** An update found the object gone. */
   lost?: boolean;
+  /** `keep` asked for it and did not wait, so the outputs lack what it has been given since. */
+  outdated?: boolean;
+  /** It was declared with `adopt`, so it gets our marks even if it bears none. */
+  adopted?: boolean;
+  /** The service would not let it be marked. That is not tried again. */
+  markRefused?: boolean;
 }
 
 /** A resource's arguments. */

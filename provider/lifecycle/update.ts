@@ -1,15 +1,17 @@
+import type { StepContext } from "../run/context";
 import { CloudError } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import { declaredPaths } from "../schema/compare";
-import { converge } from "./converge";
+import { converge, type Converged } from "./converge";
 import { recordNew } from "./create";
 import { planChanges } from "./diff";
 import { findOrCreate, hasSeveralPlaces } from "./find-or-create";
 import { type Kind, stepFor } from "./kind";
 import { PartialFailure, PartialState } from "./partial-state";
 import { locate } from "./read";
-import { type Notes, record } from "./record";
+import { type Notes, record, withOutstanding } from "./record";
+import { formerSecrets } from "./secrets";
 import { contextOf, type Inputs, type State, type StateRecord } from "./stored-state";
 
 export async function update(kind: Kind, run: Run, state: State, inputs: Inputs): Promise<State> {
@@ -23,16 +25,29 @@ export async function update(kind: Kind, run: Run, state: State, inputs: Inputs)
     progress: partial,
   });
   step.hideSecrets(recorded, before.secrets);
-  const updated = (live: unknown, endpoint: string): State => ({
-    id,
-    ...record(kind, step, live, { remembered: spec }, { ...keptNotes(before), endpoint }),
-  });
-  if (!planChanges(kind, state, inputs).work) return updated(undefined, before.endpoint);
+  const notes = keptNotes(kind, before, context);
+  const updated = ({ live, markRefused }: Converged, endpoint: string): State => {
+    // Keys that were taken out of a shared map stay ours for as long as the object has them.
+    const memory = { remembered: spec, declared: recorded };
+    return {
+      id,
+      ...withOutstanding(
+        kind,
+        spec,
+        record(kind, step, live, memory, { ...notes, endpoint, markRefused }),
+        before.managed,
+      ),
+    };
+  };
+  const { work, replaces } = planChanges(kind, state, inputs);
+  // A replacement that got here is one that a fresh read has shown to be needless.
+  if (!work && replaces.length === 0 && !before.outdated)
+    return updated({ ...notes, live: undefined }, before.endpoint);
 
-  const [live, endpoint] = await step
+  const [converged, endpoint] = await step
     .withRetries(async () => {
       const found = await locate(kind, state, step, "direct");
-      const options = { remembered: recorded, managed: before.managed, resumed: true };
+      const options = { ...notes, remembered: recorded, managed: before.managed, resumed: true };
       const changed =
         found === undefined ? undefined : await converge(kind, found, spec, step, options);
       return [changed, await kind.endpoint(spec, step)] as const;
@@ -40,20 +55,30 @@ export async function update(kind: Kind, run: Run, state: State, inputs: Inputs)
     .catch((error: unknown) => {
       throw failure(error, kind, state, step, partial.live);
     });
-  if (live !== undefined) return updated(live, endpoint);
+  if (converged) return updated(converged, endpoint);
 
   partial.forget();
   try {
     if (kind.runsOnce) return keepGone(kind, state, step);
-    return { id, ...recordNew(kind, step, await remake(kind, state, step, partial), { endpoint }) };
+    const { live } = await remake(kind, state, step, partial);
+    return { id, ...recordNew(kind, step, live, { endpoint }) };
   } catch (error) {
-    const notes = partial.id ? { seen: undefined } : { lost: !kind.runsOnce || undefined };
-    throw failure(error, kind, state, step, partial.live, notes);
+    const more = partial.id ? { seen: undefined } : { lost: !kind.runsOnce || undefined };
+    throw failure(error, kind, state, step, partial.live, more);
   }
 }
 
-function keptNotes({ endpoint, seen, rewritten }: StateRecord): Notes {
-  return { endpoint, seen, rewritten };
+function keptNotes(kind: Kind, before: StateRecord, context: StepContext): Notes {
+  const { endpoint, seen, rewritten, outdated, adopted, markRefused } = before;
+  return {
+    endpoint,
+    seen,
+    rewritten,
+    outdated,
+    adopted,
+    markRefused,
+    withheld: formerSecrets(kind, before, context),
+  };
 }
 
 /** Either the old arguments or the new may be in force, so state answers for both. */
@@ -65,13 +90,9 @@ function failure(
   live: unknown,
   more: Partial<Notes> = {},
 ): PartialFailure {
-  const stillSecret = new Set(step.context.secrets?.map(String));
-  const withheld = [...(before.withheld ?? []), ...(before.secrets ?? [])].filter(
-    (path) => !stillSecret.has(String(path)),
-  );
   const managed = [...new Set([...before.managed, ...declaredPaths(kind.fields, step.declared)])];
   const memory = { remembered: recorded, declared: step.declared, unconfirmed: true };
-  const notes = { ...keptNotes(before), managed, withheld, unfinished: true, ...more };
+  const notes = { ...keptNotes(kind, before, step.context), managed, unfinished: true, ...more };
   return new PartialFailure(error, { id, ...record(kind, step, live, memory, notes) });
 }
 
@@ -92,7 +113,7 @@ async function remake(
   { id, context }: State,
   step: Step,
   partial: PartialState,
-): Promise<unknown> {
+): Promise<Converged> {
   const spec = step.declared;
   const samePlace = !hasSeveralPlaces(kind, spec) && kind.naming?.targets?.(spec).includes(id);
   if (context.unfinished && samePlace) return findOrCreate(kind, spec, step, partial);

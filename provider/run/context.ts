@@ -17,10 +17,8 @@ export interface HostContext {
   retain?: boolean;
   /** Where the arguments are secret. The provider itself sees only plain values. */
   secrets?: Path[];
-  /** From `keep`: the `uid` of an object that it found lost, which is to be replaced. */
-  lostUid?: string;
-  /** From `keep`, which must not hold the stack's lock for as long as a queue takes. */
-  skipQueueWait?: boolean;
+  /** From `ignoreChanges`. */
+  ignored?: string[][];
 }
 
 /** The host's context, as `check` completes it for the other steps. */

@@ -1,6 +1,13 @@
 /** Shorter strings turn up in ordinary words, and hiding them there would give them away. */
 const SHORTEST_SECRET = 4;
 
+/** What stands in for a secret, in messages and in outputs. */
+export const HIDDEN = "[secret]";
+
+/** Parsing changes the case and the hyphens of some values before a message quotes them. It keeps the length. */
+const fold = (text: string): string =>
+  text.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replaceAll("_", "-");
+
 /** Hides known secrets in text that came from a service, which may quote them whole or by line. */
 export class Redactor {
   private readonly secrets = new Set<string>();
@@ -13,15 +20,26 @@ export class Redactor {
       const text = String(value);
       const lines = text.split("\n").map((line) => line.trim());
       for (const form of [text, JSON.stringify(text).slice(1, -1), ...lines]) {
-        if (form.length >= SHORTEST_SECRET) this.secrets.add(form);
+        if (form.length >= SHORTEST_SECRET && form !== HIDDEN) this.secrets.add(fold(form));
       }
     }
   }
 
   hide(text: string): string {
-    return [...this.secrets]
-      .filter((secret) => text.includes(secret))
-      .sort((a, b) => b.length - a.length)
-      .reduce((hidden, secret) => hidden.replaceAll(secret, "[secret]"), text);
+    const folded = fold(text);
+    const covered = new Uint8Array(text.length);
+    for (const secret of this.secrets) {
+      for (
+        let at = folded.indexOf(secret);
+        at >= 0;
+        at = folded.indexOf(secret, at + secret.length)
+      ) {
+        covered.fill(1, at, at + secret.length);
+      }
+    }
+    return text
+      .split("")
+      .map((unit, at) => (!covered[at] ? unit : covered[at - 1] ? "" : HIDDEN))
+      .join("");
   }
 }

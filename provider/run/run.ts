@@ -37,16 +37,23 @@ export type Log = (level: "progress" | "info" | "warning", message: string, urn:
 export interface Holding {
   urn: string;
   id: string;
+  /** Which object of that id it is, for a resource of ours. */
+  record?: { owner: string; seen?: { uid?: string; owner?: string } };
 }
 
 /** Reads the whole of a stack's state. Undefined means that it cannot be known. */
 export type ReadHoldings = (context: HostContext) => Promise<Holding[] | undefined>;
+
+/** `keep` sets this variable for the engine, which hands it on to the provider. */
+export const RESTORING_VARIABLE = "PULUMI_ACCELERATORS_RESTORING";
 
 export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   pace?: Partial<Pace>;
   log?: Log;
   holdings?: ReadHoldings;
+  /** The run is `keep`'s: it replaces what is lost, changes nothing else, and waits in no queue. */
+  restoring?: boolean;
   /** The time in milliseconds. Deadlines and pauses go by it. */
   now?: () => number;
 }
@@ -69,6 +76,7 @@ export class Run {
   readonly log: Log;
   readonly holdings: ReadHoldings;
   readonly now: () => number;
+  readonly restoring: boolean;
   /** Transports add each credential that they use. */
   readonly secrets = new Redactor();
   private readonly stopper = new AbortController();
@@ -84,6 +92,7 @@ export class Run {
     this.log = options.log ?? ((): void => undefined);
     this.holdings = options.holdings ?? (async (): Promise<undefined> => undefined);
     this.now = options.now ?? ((): number => Date.now());
+    this.restoring = options.restoring ?? false;
     setMaxListeners(0, this.signal);
   }
 

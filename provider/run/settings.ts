@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { CloudError } from "./errors";
 import { type ArgsOf, object, type SpecOf, value, type Values } from "../schema/fields";
 import { describeProblems, parse } from "../schema/parse";
-import { integer, text } from "../schema/scalars";
+import { flag, integer, text } from "../schema/scalars";
+import { CloudError } from "./errors";
 
 /** The provider input that carries the settings, as one secret JSON string. */
 export const SETTINGS_KEY = "accelerators:settings";
@@ -59,6 +59,8 @@ export const settingsFields = object({
   vertexEndpoint: endpoint,
   /** The most creates sent to Google in any minute, across all resources. 60 by default. */
   createsPerMinute: integer(1),
+  /** The default of each TPU's `allowReplace`. */
+  allowReplace: flag(),
   /** A cloud's name from `clouds.yaml`, or an entry in that file's own shape. */
   openstack: cloud,
   /** Likewise: the service user that current Cyborg releases require for binding. */

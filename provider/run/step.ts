@@ -5,7 +5,7 @@ import { retry } from "./retry";
 import { HOUR, type Memo, memo, MINUTE, type Run, SECOND } from "./run";
 
 /** What one look at an object shows: the wait is over, or what it is still waiting for. */
-export type WaitResult<T> = { done: T } | { waiting: string };
+export type WaitResult<T> = { done: T } | { waiting: string; advice?: string };
 
 /** How a kind tells the lifecycle what exists so far, so that a failure can record it. */
 export interface Progress {
@@ -85,11 +85,11 @@ export class Step {
   }
 
   inform(message: string): void {
-    this.say("info", message);
+    this.run.once(`${this.context.urn} ${message}`, () => this.say("info", message));
   }
 
   /** Shows `status` and the time spent. Short waits stay silent, and long ones repeat ever less. */
-  progress(status: string): void {
+  progress(status: string, advice?: string): void {
     const now = this.run.now();
     const { poll } = this.run.pace;
     const elapsed = now - this.started;
@@ -97,7 +97,7 @@ export class Step {
       status === this.shown.status ? Math.min(15 * poll + elapsed / 10, 60 * poll) : 3 * poll;
     if (now - this.shown.at < gap) return;
     this.shown = { status, at: now };
-    this.say("progress", `${status} (${formatElapsed(elapsed)})`);
+    this.say("progress", `${status} (${formatElapsed(elapsed)})${advice ? `. ${advice}` : ""}`);
   }
 
   /**
@@ -116,16 +116,17 @@ export class Step {
       const rest = Math.max(holdOff, looks > 0 && !pause ? interval : 0);
       if (rest > 0) await this.run.sleep(Math.min(rest, this.deadline - this.run.now()));
       let status: string;
+      let advice: string | undefined;
       try {
         const verdict = await look((await pause?.(interval)) as Fresh);
         if ("done" in verdict) return verdict.done;
-        [status, holdOff] = [verdict.waiting, 0];
+        [status, advice, holdOff] = [verdict.waiting, verdict.advice, 0];
       } catch (error) {
         if (!isClass(error, "transient", "rate-limit")) throw error;
         [status, holdOff] = [`out of reach: ${error.message}`, error.retryAfterMs ?? 0];
       }
       this.checkDeadline(status);
-      this.progress(status);
+      this.progress(status, advice);
     }
   }
 

@@ -30,14 +30,20 @@ export function declaredPaths(field: Field, declared: unknown, path = ""): strin
 }
 
 /** Whether two values of a field mean the same. Services drop false, zero and empty values. */
-export function equivalent(field: Field, declared: unknown, actual: unknown, all: Values): boolean {
+export function equivalent(
+  field: Field,
+  declared: unknown,
+  actual: unknown,
+  all: Values,
+  spec: Values = {},
+): boolean {
   const { same, absent, item, key, children, whenOmitted } = field.traits;
   if (declared === undefined && whenOmitted === "keep") return true;
   const [left, right] = [declared ?? absent, actual ?? absent];
-  if (same) return same(left as never, right as never, all);
+  if (same) return same(left as never, right as never, all, spec);
   if (children) {
     return Object.entries(children).every(([name, child]) =>
-      equivalent(child, valuesOf(left)[name], valuesOf(right)[name], all),
+      equivalent(child, valuesOf(left)[name], valuesOf(right)[name], all, spec),
     );
   }
   if (!item) return isDeepStrictEqual(left || undefined, right || undefined);
@@ -47,7 +53,8 @@ export function equivalent(field: Field, declared: unknown, actual: unknown, all
   return (
     Object.keys(ours).length === Object.keys(theirs).length &&
     Object.keys(ours).every(
-      (name) => Object.hasOwn(theirs, name) && equivalent(item, ours[name], theirs[name], all),
+      (name) =>
+        Object.hasOwn(theirs, name) && equivalent(item, ours[name], theirs[name], all, spec),
     )
   );
 }
@@ -79,7 +86,7 @@ export function compare(fields: Field, spec: Values, outputs: Values, managed: M
     if (declared === undefined && !strict && !managed.includes(path)) return [];
     const unknown = hasUnknown(declared);
     const uneven = (outputs.unevenFields as string[] | undefined)?.includes(path);
-    if (!unknown && !uneven && equivalent(field, declared, actual, outputs)) return [];
+    if (!unknown && !uneven && equivalent(field, declared, actual, outputs, spec)) return [];
     const removedKeys = Object.keys(foreignKeys ? valuesOf(actual) : {}).filter(
       (key) => !Object.hasOwn(valuesOf(declared), key),
     );

@@ -21,11 +21,12 @@ export interface Traits {
   fallback?: unknown;
   effect?: Effect;
   absent?: unknown;
-  same?: (declared: never, actual: never, all: Values) => boolean;
+  same?: (declared: never, actual: never, all: Values, spec: Values) => boolean;
   whenOmitted?: "keep" | "compare";
   foreignKeys?: RegExp;
   replaceIfUnknown?: boolean;
   unverifiable?: boolean;
+  sensitive?: boolean;
   /** A check of the whole value once its parts are valid. It returns what is wrong. */
   rule?: (value: never) => string | undefined;
 }
@@ -63,9 +64,14 @@ export class Field<Spec = unknown, Arg = unknown, P extends Presence = Presence>
     return this.with({ absent });
   }
 
-  /** How to see through the service's rewrites. `all` holds the resource's other outputs. */
+  /** How to see through the service's rewrites. `all` holds the other outputs, and `spec` the other arguments. */
   sameIf(
-    same: (declared: Spec | undefined, actual: Spec | undefined, all: Values) => boolean,
+    same: (
+      declared: Spec | undefined,
+      actual: Spec | undefined,
+      all: Values,
+      spec: Values,
+    ) => boolean,
   ): Field<Spec, Arg, P> {
     return this.with({ same });
   }
@@ -93,6 +99,11 @@ export class Field<Spec = unknown, Arg = unknown, P extends Presence = Presence>
   /** No reading shows whether a write of it finished, so a resumed step always sends it again. */
   unverifiable(): Field<Spec, Arg, P> {
     return this.with({ unverifiable: true });
+  }
+
+  /** People put secrets here without marking them, so messages never quote it. */
+  sensitive(): Field<Spec, Arg, P> {
+    return this.with({ sensitive: true });
   }
 
   /** Adds a check of the whole value. `rule` returns what is wrong, and what to do about it. */

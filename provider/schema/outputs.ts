@@ -1,5 +1,5 @@
 /** Between what a service reports and what state holds. */
-import { equivalent, type Managed, partsOf } from "./compare";
+import { equivalent, partsOf } from "./compare";
 import { childPath, type Field, isValues, type Values, valuesOf } from "./fields";
 
 export interface Memory {
@@ -44,7 +44,9 @@ export function toOutputs(fields: Field, observed: Values, memory: Memory): Valu
     }
     const parts = partsOf(field);
     if (!parts) {
-      const unchanged = remembered !== undefined && equivalent(field, remembered, actual, observed);
+      const unchanged =
+        remembered !== undefined &&
+        equivalent(field, remembered, actual, observed, memory.remembered);
       return unchanged ? remembered : trim(field, actual);
     }
     if (remembered === undefined && actual === undefined) return undefined;
@@ -58,19 +60,6 @@ export function toOutputs(fields: Field, observed: Values, memory: Memory): Valu
 
   const declared = walk(fields, [memory.remembered, memory.declared, observed], "") as Values;
   return plain({ ...observed, ...declared });
-}
-
-/** The arguments that would declare a resource as its outputs show it. */
-export function argumentsIn(field: Field, outputs: unknown, managed: Managed, path = ""): unknown {
-  const parts = partsOf(field);
-  if (!parts) return managed === "all" || managed.includes(path) ? outputs : undefined;
-  const entries = parts
-    .map(([key, part]) => [
-      key,
-      argumentsIn(part, valuesOf(outputs)[key], managed, childPath(path, key)),
-    ])
-    .filter(([, inner]) => inner !== undefined);
-  return entries.length > 0 || path === "" ? Object.fromEntries(entries) : undefined;
 }
 
 /** A copy without `undefined`, which the engine's wire format cannot carry. */

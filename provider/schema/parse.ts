@@ -21,6 +21,8 @@ export interface Problem {
   reason: string;
   /** Other arguments that the verdict rests on. It waits until they and `field` are known. */
   uses?: string[];
+  /** The service may accept it after all. It is a warning, unless something live would be deleted for it. */
+  doubt?: boolean;
 }
 
 export interface Parsed {
@@ -34,6 +36,11 @@ export interface Parsed {
 /** A rule as a list: the problem if the rule is `broken`, or nothing. */
 export function when(broken: unknown, field: string, reason: string, ...uses: string[]): Problem[] {
   return broken ? [{ field, reason, uses }] : [];
+}
+
+/** As `when`, for what is likely to fail but not known to. */
+export function doubtWhen(...rule: Parameters<typeof when>): Problem[] {
+  return when(...rule).map((problem) => ({ ...problem, doubt: true }));
 }
 
 export function isUnknown(value: unknown): boolean {

@@ -11,6 +11,7 @@ export type Collection = "nodes" | "queuedResources";
 
 export interface Named {
   name: string;
+  createTime?: string;
 }
 
 export interface Snapshot<T> {
@@ -49,7 +50,9 @@ export class Store<T extends Named> {
       locationName(project, zone),
       this.collection,
     );
-    return { items: items.map((item) => inProject(item, project)), unreachable };
+    // A list that changes while it is paged can hold an entry twice.
+    const byName = new Map(items.map((item) => [item.name, inProject(item, project)]));
+    return { items: [...byName.values()], unreachable };
   }
 
   watcher(project: string, zone: string): Watcher<Snapshot<T>> {
@@ -72,9 +75,9 @@ export class Store<T extends Named> {
     return this.watcher(project, location);
   }
 
-  /** From the zone's recent list. What the list lacks is confirmed by a direct read. */
+  /** From the zone's recent list, if that has it. */
   async getCached(name: string): Promise<T | undefined> {
-    return (await this.watcherOf(name).recent()).byName.get(name) ?? this.get(name);
+    return (await this.watcherOf(name).recent()).byName.get(name);
   }
 
   /** As `getCached`, where a whole list may be trusted: a create that follows is refused if it was wrong. */

@@ -1,15 +1,15 @@
 /** What a zone offers, and the preview checks that follow from it. */
 import { isDeepStrictEqual } from "node:util";
-import { CloudError } from "../run/errors";
-import type { Draft } from "../schema/fields";
-import type { Problem } from "../schema/parse";
-import type { Run } from "../run/run";
-import { byLikeness, didYouMean } from "../schema/suggest";
-import type { Step } from "../run/step";
 import { whole } from "../google/api";
 import { locationName } from "../google/standard/names";
+import { CloudError } from "../run/errors";
+import type { Run } from "../run/run";
+import type { Step } from "../run/step";
+import type { Draft } from "../schema/fields";
+import { doubtWhen, type Problem } from "../schema/parse";
+import { byLikeness, didYouMean } from "../schema/suggest";
 import { tpuApi, type Version } from "./api";
-import { describeShape, hardwareOf, isWrongRuntime, type Shape } from "./hardware";
+import { bothSpellings, describeShape, hardwareOf, isWrongRuntime, type Shape } from "./hardware";
 import { type Located, zonesOf } from "./location";
 
 export interface AcceleratorType {
@@ -120,24 +120,45 @@ function typeProblems(
   prefix: string,
 ): Problem[] {
   const { acceleratorType, acceleratorConfig } = wanted;
+  const field = `${prefix}${acceleratorType ? "acceleratorType" : "acceleratorConfig"}`;
+  if (offered.length === 0)
+    return doubtWhen(
+      true,
+      field,
+      `${describeShape(wanted)} may not be offered in ${zone}, which lists no TPUs at all. Check the zone.`,
+    );
   const configs = offered.flatMap((type) => type.acceleratorConfigs ?? []);
   // A list shows one topology for each size, and others can be valid, so only the generation counts.
   const isOffered = acceleratorType
-    ? offered.length === 0 || offered.some(({ type }) => type === acceleratorType)
+    ? offered.some(({ type }) => type === acceleratorType)
     : configs.length === 0 ||
       !acceleratorConfig?.type ||
       configs.some(({ type }) => type === acceleratorConfig.type);
-  if (isOffered) return [];
+  if (isOffered && (acceleratorType || isPlausible(wanted, offered))) return [];
   const nearest = nearestTypes(
     wanted,
     offered.map(({ type }) => type),
   );
   return [
     {
-      field: `${prefix}${acceleratorType ? "acceleratorType" : "acceleratorConfig"}`,
-      reason: `${describeShape(wanted)} is not offered in ${zone}. The nearest that it offers: ${nearest.join(", ")}. Use one of those, or another zone.`,
+      field,
+      doubt: isOffered,
+      reason: `${describeShape(wanted)} is not ${isOffered ? "listed" : "offered"} in ${zone}. The nearest that it offers: ${nearest.join(", ")}. Use one of those, or another zone.`,
     },
   ];
+}
+
+/** Whether the zone lists a topology's size. Only three-dimensional slices come in unlisted topologies. */
+function isPlausible(wanted: Draft<Shape>, offered: AcceleratorType[]): boolean {
+  const { acceleratorType, acceleratorConfig } = bothSpellings(wanted);
+  if (!acceleratorType) return true;
+  const { topology = "" } = acceleratorConfig ?? {};
+  const size = offered.find(({ type }) => type === acceleratorType);
+  const listed = (size?.acceleratorConfigs ?? [{ topology }]).map((config) => config.topology);
+  const isCube = (one: string): boolean => one.split("x").length === 3;
+  return (
+    size !== undefined && (listed.includes(topology) || (isCube(topology) && listed.some(isCube)))
+  );
 }
 
 /** The same generation first, then the closest number of chips, then the closest spelling. */

@@ -17,6 +17,32 @@ interface Generation {
   multislice: boolean;
 }
 
+/** The topology that a type's name stands for, by chips. */
+const GRIDS: Record<number, string> = {
+  1: "1x1",
+  4: "2x2",
+  8: "2x4",
+  16: "4x4",
+  32: "4x8",
+  64: "8x8",
+  128: "8x16",
+  256: "16x16",
+};
+const CUBES: Record<number, string> = {
+  4: "2x2x1",
+  8: "2x2x2",
+  16: "2x2x4",
+  32: "2x4x4",
+  64: "4x4x4",
+  128: "4x4x8",
+};
+const TOPOLOGIES: Record<string, Record<number, string>> = {
+  V4: CUBES,
+  V5P: CUBES,
+  V5LITE_POD: GRIDS,
+  V6E: GRIDS,
+};
+
 const BASE_RUNTIME = "tpu-ubuntu2204-base";
 const LARGEST_SINGLE_HOST = 8;
 
@@ -62,11 +88,24 @@ export function hardwareOf({
   };
 }
 
+/** The shape in both of its spellings, as a node reports it, as far as the tables go. */
+export function bothSpellings(shape: Draft<Shape>): Draft<Shape> {
+  const hardware = hardwareOf(shape);
+  if (!hardware)
+    return { acceleratorType: shape.acceleratorType, acceleratorConfig: shape.acceleratorConfig };
+  const { family, type, chips, unitsPerChip } = hardware;
+  const topology = TOPOLOGIES[type]?.[chips];
+  return {
+    acceleratorType: shape.acceleratorType ?? `${family}-${chips * unitsPerChip}`,
+    acceleratorConfig: shape.acceleratorConfig ?? (topology ? { type, topology } : undefined),
+  };
+}
+
 /** Whether `runtime` is known to be meant for another generation. The VM would boot and see no chips. */
 export function isWrongRuntime(hardware: Hardware, runtime: string): boolean {
   return runtime !== hardware.runtime && GENERATIONS.some((other) => other.runtime === runtime);
 }
 
 export function describeShape({ acceleratorType, acceleratorConfig }: Draft<Shape>): string {
-  return acceleratorType ?? `${acceleratorConfig?.type} ${acceleratorConfig?.topology}`;
+  return acceleratorType ?? [acceleratorConfig?.type, acceleratorConfig?.topology].join(" ").trim();
 }

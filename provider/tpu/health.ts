@@ -60,7 +60,7 @@ export function nodeHealth({ state }: Values, node?: LiveNode): Health {
 }
 
 export function requestHealth(
-  { state, error, stateInitiator }: Values,
+  { state, error, stateInitiator, runDuration }: Values,
   live?: LiveRequest,
 ): Health {
   const { unwell, reason } = complaints(live?.nodes ?? []);
@@ -70,6 +70,7 @@ export function requestHealth(
     `ended by the ${String(stateInitiator).toLowerCase()}`;
   return {
     phase: requestPhase(state),
+    finished: Date.parse(String(valuesOf(runDuration).terminationTime)) <= Date.now(),
     unwell,
     reason: (valuesOf(error).message || ended || reason) as string | undefined,
   };

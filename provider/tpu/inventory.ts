@@ -6,9 +6,9 @@ import type { Inventory, Listed, Listing } from "../lifecycle/inspection";
 import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import { type LiveNode, nodeStore } from "./node/read";
+import { marksOfRequest } from "./queued-resource/marks";
 import {
   type LiveRequest,
-  marksOfRequest,
   type Request,
   requestedNode,
   requestStore,

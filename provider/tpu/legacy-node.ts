@@ -6,9 +6,8 @@ import { flag, version } from "../schema/scalars";
 import { tpuCapacity } from "./capacity";
 import { catalogueProblems } from "./catalogue";
 import { nodeExporter } from "./export";
-import { isDeadNode } from "./health";
 import { legacyNodeInventory } from "./inventory";
-import { locationFields, locationProblems } from "./location";
+import { allowReplaceField, locationFields, locationProblems } from "./location";
 import {
   acceleratorTypeField,
   cidrBlockField,
@@ -49,8 +48,8 @@ const fields = object({
   ...locationFields,
   /** Starts or stops a single-host node. If never given, the node is left as it is. */
   desiredState: desiredStateField,
-  /** Lets a live node be replaced. Google may well refuse to create its successor. */
-  allowReplace: flag().inert(),
+  /** Lets a live node be replaced. Google may well refuse to create its successor. By default, the provider's, or else false. */
+  allowReplace: allowReplaceField,
   ...serviceFields,
 });
 
@@ -109,8 +108,8 @@ export const nodeKind = defineKind<NodeSpec, LiveNode>({
     ...(await catalogueProblems(draft, "v1", step)),
   ],
   observe: observeLegacyNode,
-  replacementProblem: (node, { allowReplace }) =>
-    allowReplace || isDeadNode(node.state)
+  replacementProblem: (node, { allowReplace }, { run }) =>
+    (allowReplace ?? run.settings.allowReplace)
       ? undefined
       : {
           field: "allowReplace",

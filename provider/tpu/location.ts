@@ -28,6 +28,21 @@ export const locationFields = {
   adopt: flag().inert(),
 };
 
+export const allowReplaceField = flag().inert();
+
+/** Refuses to replace a TPU if its `allowReplace`, or else the setting, says so. */
+export function replacementRefusal(
+  { allowReplace }: { allowReplace?: boolean },
+  { run }: Step,
+): Problem | undefined {
+  if ((allowReplace ?? run.settings.allowReplace) !== false) return undefined;
+  const source = allowReplace === undefined ? " in the stack's settings" : "";
+  return {
+    field: "allowReplace",
+    reason: `is false${source}, so this TPU is not replaced. Undo the change, or set allowReplace: true on it.`,
+  };
+}
+
 export const zonesField = list(zoneField)
   .checked((zones) =>
     zones.length > 0 && new Set(zones).size === zones.length
@@ -92,8 +107,10 @@ export function zonalNaming<Spec extends Located, T extends Named, Live>(
     placements: (spec) =>
       zonesOf(spec).map((zone) => ({ label: zone, spec: { ...spec, zone, zones: undefined } })),
     async find(spec, step) {
+      // The service refuses a second object of one name, but only in the same zone.
+      const mustAsk = step.uncertainSince !== undefined || zonesOf(spec).length > 1;
       const read = (name: string): Promise<T | undefined> =>
-        step.uncertainSince ? store(step).get(name) : store(step).getListed(name);
+        mustAsk ? store(step).get(name) : store(step).getListed(name);
       const named = await Promise.all(fullNames(spec, store(step).collection).map(read));
       return named.flatMap((object) => (object ? [toLive(object)] : []));
     },

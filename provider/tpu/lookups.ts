@@ -107,7 +107,7 @@ export const getQueuedResource = defineLookup(
     existing(requestStore(run, "v2"), args, run, async (request) => {
       const live = await withNodes(request, (name) => nodeStore(run, "v2").get(name));
       return {
-        ...observeRequest(live, {}, String),
+        ...observeRequest(live, {}, false),
         queueingPolicy: request.queueingPolicy,
       };
     }),

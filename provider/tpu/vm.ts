@@ -5,10 +5,17 @@ import { tpuCapacity } from "./capacity";
 import { catalogueProblems } from "./catalogue";
 import { nodeExporter } from "./export";
 import { vmInventory } from "./inventory";
-import { locationFields, locationProblems, zonesField } from "./location";
-import { nodeFields, nodeProblems } from "./node/fields";
+import {
+  allowReplaceField,
+  locationFields,
+  locationProblems,
+  replacementRefusal,
+  zonesField,
+  zonesOf,
+} from "./location";
+import { nodeFields, nodeProblems, placementDoubts } from "./node/fields";
 import { desiredStateField, nodeLifecycle, powerProblems, setPower } from "./node/lifecycle";
-import { patchNode } from "./node/patch";
+import { markNode, patchNode } from "./node/patch";
 import {
   type LiveNode,
   NODE_STATUS,
@@ -24,6 +31,8 @@ const fields = object({
   zones: zonesField,
   /** Starts or stops a single-host VM. If never given, the VM is left as it is. */
   desiredState: desiredStateField,
+  /** `false` refuses to replace it unless it is dead. By default, the provider's; without either, preview warns. */
+  allowReplace: allowReplaceField,
   ...nodeFields,
 });
 
@@ -84,10 +93,13 @@ export const vmKind = defineKind<VmSpec, LiveNode>({
   validate: async (draft, step) => [
     ...locationProblems(draft),
     ...nodeProblems(draft),
+    ...placementDoubts(draft, zonesOf(draft)),
     ...powerProblems(draft),
     ...(await catalogueProblems(draft, "v2", step)),
   ],
   observe: observeVm,
+  replacementProblem: (_node, spec, step) => replacementRefusal(spec, step),
+  mark: (node, owner, step) => markNode(nodeStore(step.run, "v2"), node, owner, step),
   async update(node, spec, changes, step) {
     const store = nodeStore(step.run, "v2");
     const patched = step.saw(await patchNode(store, node, spec, changes, step));

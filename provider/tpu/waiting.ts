@@ -6,18 +6,45 @@ import type { Named, Snapshot, Store } from "./api";
 /** Between them, a zone's waits ask for one operation in this many sweeps, unless they have cause. */
 const SWEEPS_PER_OPERATION = 5;
 
-/** Judges the object after each sweep. It is undefined only once a direct read has confirmed that. */
-export function watch<T extends Named, Result>(
+type Judge<T, Result> = (object: T | undefined) => WaitResult<Result> | Promise<WaitResult<Result>>;
+
+/**
+ * Judges the object after each sweep. A list can lag, so a direct read takes its place if it lacks
+ * the object, or shows one from before `since`, which may be a predecessor of the same name.
+ */
+function judgeSweeps<T extends Named, Result>(
   step: Step,
   store: Store<T>,
   name: string,
-  judge: (object: T | undefined) => WaitResult<Result> | Promise<WaitResult<Result>>,
+  since: string | undefined,
+  judge: Judge<T, Result>,
 ): Promise<Result> {
   const watcher = store.watcherOf(name);
+  let confirmed: string | undefined;
   return step.waitFor(
-    async ({ byName }: Snapshot<T>) => judge(byName.get(name) ?? (await store.get(name))),
+    async ({ byName }: Snapshot<T>) => {
+      const listed = byName.get(name);
+      const early = Date.parse(listed?.createTime ?? "") < Date.parse(since ?? "");
+      if (listed && (!early || listed.createTime === confirmed)) return judge(listed);
+      const current = await store.get(name);
+      confirmed = current?.createTime;
+      return judge(current);
+    },
     (interval) => watcher.next(interval),
   );
+}
+
+/** Waits for an object to get somewhere by itself. A list may go back in time, so a direct read ends the wait. */
+export function watch<T extends Named, Result>(
+  step: Step,
+  store: Store<T>,
+  { name, createTime }: Named,
+  judge: Judge<T, Result>,
+): Promise<Result> {
+  return judgeSweeps(step, store, name, createTime, async (object) => {
+    const result = await judge(object);
+    return object && "done" in result ? judge(await store.get(name)) : result;
+  });
 }
 
 export interface Following<T> {
@@ -28,11 +55,11 @@ export interface Following<T> {
   describe(object: T | undefined): string;
 }
 
-/** Waits for an operation on `name`, and returns the object as it then is. */
+/** Waits for an operation on an object, and returns the object as it then is. */
 export async function follow<T extends Named>(
   step: Step,
   store: Store<T>,
-  name: string,
+  { name, createTime }: Named,
   following: Following<T>,
 ): Promise<T | undefined> {
   const { creating = false, assess, describe } = following;
@@ -49,7 +76,9 @@ export async function follow<T extends Named>(
     if (operation && !operation.done) return { waiting: describe(object) };
     return { done: operation?.failure ? undefined : await store.get(name) };
   };
-  const result = operation.failure ? undefined : await watch(step, store, name, judge);
+  const result = operation.failure
+    ? undefined
+    : await judgeSweeps(step, store, name, createTime ?? operation.started, judge);
   if (operation?.failure) throw operation.failure(creating);
   return result;
 }

@@ -9,7 +9,15 @@ import type { Step } from "../run/step";
 import { jobFields, type JobSpec } from "./fields";
 import { jobCapacity, jobHealth, jobInventory } from "./inspection";
 import { hasEnded, type Job, Jobs, vertexEndpoint } from "./jobs";
-import { deleteJob, findJobs, inputsMark, submitJob, unmetWait, waitForJob } from "./lifecycle";
+import {
+  deleteJob,
+  findJobs,
+  findTwins,
+  inputsMark,
+  submitJob,
+  unmetWait,
+  waitForJob,
+} from "./lifecycle";
 import { jobProblems } from "./rules";
 
 export interface JobStatus {
@@ -87,17 +95,14 @@ export const customJobKind = defineKind<JobSpec, Job>({
   endpoint: ({ region = "" }, { run }) => vertexEndpoint(run, region),
   get: (id, { run }) => Jobs.around(run, id).get(id),
   async getCached(id, { run, context }) {
-    const jobs = Jobs.around(run, id);
-    return jobs.among(await jobs.watcher(digest(context.stack)).recent(), id);
+    const listed = await Jobs.around(run, id).watcher(digest(context.stack)).recent();
+    return listed.find(({ name }) => name === id);
   },
   identify: (job) => ({ id: job.name, uid: lastSegment(job.name), ...marksIn(job.labels) }),
-  observe: (
-    { name, state, error, createTime, startTime, endTime, updateTime, webAccessUris },
-    { run },
-  ) => ({
+  observe: ({ name, state, error, createTime, startTime, endTime, updateTime, webAccessUris }) => ({
     state: state ?? "JOB_STATE_UNSPECIFIED",
     uid: lastSegment(name),
-    error: error && { code: error.code, message: run.secrets.hide(error.message ?? "") },
+    error: error && { code: error.code, message: error.message ?? "" },
     createTime,
     startTime,
     endTime,
@@ -107,6 +112,7 @@ export const customJobKind = defineKind<JobSpec, Job>({
   health: jobHealth,
   runsOnce: {
     isOutdated: (job, spec, step) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, step),
+    findTwins: (job, spec, step) => findTwins(jobsOf(spec, step), job, spec, step),
     whenGone(outputs, spec) {
       if (spec && spec.waitUntil !== "SUBMITTED" && outputs.state !== "JOB_STATE_SUCCEEDED")
         throw unmetWait(undefined);

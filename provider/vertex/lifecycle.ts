@@ -73,19 +73,19 @@ export async function submitJob(jobs: Jobs, spec: JobSpec, step: Step): Promise<
     labels: { ...marked(spec.labels, step.context), [INPUTS_LABEL]: mark },
     encryptionSpec: spec.encryptionSpec,
   };
-  const job = step.saw(await throttled(step, () => jobs.submit(body)));
+  return step.saw(await throttled(step, () => jobs.submit(body)));
+}
 
-  // A run killed just before this one may have left a job that no list showed yet. Once the list
-  // shows ours, it shows every older one too.
-  const listed = await ourJobs(jobs, mark, Date.now(), ({ name }) => name === job.name, step);
-  const others = listed.filter(({ name }) => name !== job.name);
-  const existing = (await Promise.all(others.map(({ name }) => jobs.get(name)))).filter(
-    (one) => one !== undefined,
+/** Once a list shows the job just submitted, it shows every older one too. */
+export async function findTwins(jobs: Jobs, job: Job, spec: JobSpec, step: Step): Promise<Job[]> {
+  const listed = await ourJobs(
+    jobs,
+    inputsMark(spec, step),
+    Date.now(),
+    ({ name }) => name === job.name,
+    step,
   );
-  const kept = existing.find(({ labels }) => labels?.[INPUTS_LABEL] === mark) ?? job;
-  for (const surplus of [job, ...existing].filter((one) => one !== kept))
-    await deleteJob(surplus, step);
-  return step.saw(kept);
+  return listed.filter(({ name }) => name !== job.name);
 }
 
 export async function deleteJob(job: Job, step: Step): Promise<void> {

@@ -6,7 +6,7 @@ import { deviceProfileKind } from "../../provider/cyborg/device-profile";
 import { nodeKind } from "../../provider/tpu/legacy-node";
 import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
-import { writes } from "../support/emulator";
+import { writesBeyondLabels } from "../support/emulator";
 import { type Program, TestStack, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import {
@@ -43,7 +43,7 @@ describe("adopt", () => {
   const found = async (options: AdoptOptions = {}) =>
     Object.keys(programIn((await run(options)).stdout)).sort();
 
-  it("prints what applies without a write, and would make the same again", async () => {
+  it("prints what applies with no write but the marks, and would make the same again", async () => {
     const { emulator, engine } = world;
     const rich = {
       ...SPOT_SLICE,
@@ -96,7 +96,7 @@ describe("adopt", () => {
     assert.deepEqual(program.cube!.args.acceleratorConfig, { type: "V5P", topology: "2x2x4" });
     await engine.up(program);
     await engine.assertConverged();
-    assert.deepEqual(writes(emulator, mark), []);
+    assert.deepEqual(writesBeyondLabels(emulator, mark), []);
     assert.deepEqual(await found(), []);
 
     const described = () =>

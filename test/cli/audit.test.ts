@@ -3,7 +3,7 @@ import { parse } from "yaml";
 import { adopt } from "../../cli/commands/adopt";
 import { audit } from "../../cli/commands/audit";
 import { vmKind } from "../../provider/tpu/vm";
-import { writes } from "../support/emulator";
+import { writes, writesBeyondLabels } from "../support/emulator";
 import { TestStack, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { countIn, handMadeNode, handMadeRequest, job, OTHER_ZONE, request, vm } from "./fixtures";
@@ -51,7 +51,7 @@ describe("audit", () => {
       ...Object.fromEntries(strays.map(([name, args]) => [name, { kind: vmKind, args }])),
     });
     assert.deepEqual(await names(), { code: 0 });
-    assert.deepEqual(writes(emulator, mark), []);
+    assert.deepEqual(writesBeyondLabels(emulator, mark), []);
   });
 
   it("finds leaks in any zone, and prints what would remove them", async () => {

@@ -1,14 +1,14 @@
 /** A `Stack` for the commands, over the in-process stand-in for the engine. */
-import type { Loss, Stack, Terminal } from "../../cli/stack/stack";
+import type { Stack, Terminal } from "../../cli/stack/stack";
 import { type Emulator, startEmulator } from "../../emulator";
-import { lifecycle } from "../../provider/hosts/dynamic/resource-provider";
-import type { StoredResource } from "../../provider/inspect/exported";
-import { Run } from "../../provider/run/run";
-import { parseSettings, SETTINGS_KEY } from "../../provider/run/settings";
-import { FAST, type Stored, TestStack } from "../support/stack";
+import type { PendingOperation, StoredResource } from "../../provider/inspect/exported";
+import { SETTINGS_KEY } from "../../provider/run/settings";
+import { type Stored, TestStack } from "../support/stack";
 
 const PROVIDER = "urn:pulumi:dev::test::pulumi:providers:pulumi-nodejs::accelerators";
 const typeOf = ({ kind }: Pick<Stored, "kind">) => `pulumi-nodejs:dynamic/${kind.type}`;
+
+const nameOf = (urn: string) => urn.split("::").at(-1)!;
 
 export class StandIn implements Stack {
   /** The logical names that each call of `restore` was given. */
@@ -16,6 +16,8 @@ export class StandIn implements Stack {
   /** Options and flags that the stand-in engine does not keep, by logical name. */
   flags: Record<string, Partial<StoredResource>> = {};
   upFailed = false;
+  destroyFailed = false;
+  operations: PendingOperation[] = [];
 
   constructor(readonly engine: TestStack) {}
 
@@ -50,6 +52,7 @@ export class StandIn implements Stack {
         id: stored.id,
         provider,
         outputs: stored.outputs,
+        ...(stored.pendingReplacement ? { pendingReplacement: true } : {}),
         ...this.flags[name],
       })),
     ];
@@ -69,30 +72,26 @@ export class StandIn implements Stack {
     return this.upFailed;
   }
 
-  async restore(losses: Loss[]) {
-    const nameOf = (urn: string) => urn.split("::").at(-1)!;
-    this.restorations.push(losses.map(({ urn }) => nameOf(urn)));
-    const run = new Run(parseSettings(this.engine.settings), { pace: FAST });
-    const errors = new Map<string, string>();
-    const replace = async ({ urn, uid }: Loss) => {
-      const name = nameOf(urn);
-      const old = this.engine.state.get(name)!;
-      const provider = lifecycle(old.kind, () => run);
-      const inputs = {
-        ...old.inputs,
-        __meta: { ...old.inputs.__meta, lostUid: uid, skipQueueWait: true },
-      };
-      if (!(await provider.diff(old.id, old.outputs, inputs)).replaces?.length) return;
-      await provider.delete(old.id, old.outputs);
-      this.flags[name] = { pendingReplacement: true };
-      const { id, outs } = await provider.create(inputs);
-      this.flags[name] = {};
-      this.engine.state.set(name, { ...old, id, inputs, outputs: outs });
-    };
-    await Promise.all(
-      losses.map((loss) => replace(loss).catch((error) => errors.set(loss.urn, error.message))),
+  async destroyIsUnfinished() {
+    return this.destroyFailed;
+  }
+
+  pending() {
+    return this.operations;
+  }
+
+  async forget(urn: string) {
+    this.engine.state.delete(nameOf(urn));
+  }
+
+  async restore(urns: string[]) {
+    this.restorations.push(urns.map(nameOf));
+    const errors = await this.engine.restore(urns.map(nameOf));
+    return new Map(
+      urns.flatMap((urn): [string, string][] =>
+        errors.has(nameOf(urn)) ? [[urn, errors.get(nameOf(urn))!]] : [],
+      ),
     );
-    return errors;
   }
 }
 

@@ -43,10 +43,12 @@ describe("ownership", () => {
     assert.equal(writes(world.emulator).length, 2);
   });
 
-  it("deletes the node that a killed run left under another name, in another zone", async () => {
+  it("reports the node that a killed run left under another name, and leaves it running", async () => {
     await killedUp({ a: vm({ name: "first" }) });
     await world.stack.up({ a: vm({ name: "second", zone: OTHER_ZONE }) });
-    assert.deepEqual(names(), [`${OTHER_ZONE}/nodes/second`]);
+    assert.deepEqual(names(), [`${ZONE}/nodes/first`, `${OTHER_ZONE}/nodes/second`]);
+    assert.match(world.stack.warnings(), /nodes\/first earlier.* left running.*audit/);
+    world.emulator.remove("first");
   });
 
   it("makes the node again if its create was rolled back after a timeout", async () => {

@@ -12,7 +12,7 @@ import {
   SPOT_SLICE,
   touched,
 } from "../cli/fixtures";
-import { writes } from "../support/emulator";
+import { writesBeyondLabels } from "../support/emulator";
 import { ENGINE_TIMEOUT, UP } from "../support/engine";
 import { ZONE } from "../support/stack";
 import { until } from "../support/until";
@@ -29,7 +29,7 @@ describe("the commands, with the real engine", function () {
   this.timeout(ENGINE_TIMEOUT);
   const world = useScratchProject();
 
-  it("follow the guide: 40 slices are adopted untouched, and then heal", async () => {
+  it("follow the guide: 40 slices are adopted as they run, and then heal", async () => {
     const { emulator, project } = world;
     const own = {
       labels: { team: "research", run: "007" },
@@ -63,12 +63,12 @@ describe("the commands, with the real engine", function () {
     await follow();
     assert.equal((await follow()).match(/v5litepod-8 +spot/g)?.length, 40);
     assert.equal(readFileSync(join(project.dir, "tpus.ssh"), "utf8").match(/^Host /gm)?.length, 35);
-    assert.deepEqual(writes(emulator, mark), []);
+    assert.deepEqual(writesBeyondLabels(emulator, mark), []);
 
     for (const name of ["vm-3", "pod-4"]) emulator.preempt(name);
     await follow();
     assert.deepEqual(steps, []);
-    assert.deepEqual(touched(writes(emulator, mark)), ["pod-4", "vm-3"]);
+    assert.deepEqual(touched(writesBeyondLabels(emulator, mark)), ["pod-4", "vm-3"]);
     const healed = emulator.nodes().find(({ name }) => name.endsWith("/vm-3"))!;
     assert.deepEqual([healed.state, healed.metadata], ["READY", own.metadata]);
   });
@@ -99,7 +99,7 @@ describe("the commands, with the real engine", function () {
     appendFileSync(join(project.dir, "Pulumi.dev.yaml"), stdout);
     const mark = emulator.requests.length;
     await project.up("--target", "**-again");
-    assert.deepEqual(writes(emulator, mark), []);
+    assert.deepEqual(writesBeyondLabels(emulator, mark), []);
     assert.ok("pod-5-again" in (await project.resources()));
   });
 

@@ -66,7 +66,8 @@ describe("the real engine, killed", () => {
     declare({ name: "first" });
     await killDuringCreate();
     declare({ name: "second", acceleratorType: "v5litepod-4" });
-    await world.project.up();
+    assert.match(await world.project.up(), /nodes\/first earlier.* left running/);
+    world.emulator.remove("first");
     assert.deepEqual(nodes(), [["v5litepod-4", undefined]]);
 
     declare({ name: "second" });

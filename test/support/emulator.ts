@@ -66,3 +66,8 @@ export async function byHand(emulator: Emulator, method: string, path: string, b
   }
   return result;
 }
+
+/** As `writes`, without those that change nothing but a node's labels, as marking it does. */
+export function writesBeyondLabels(emulator: Emulator, since = 0) {
+  return writes(emulator, since).filter((line) => !/^PATCH .*\?updateMask=labels$/.test(line));
+}

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import type { Emulator } from "../../emulator";
-import { lifecycle } from "../../provider/hosts/dynamic/resource-provider";
+import { IGNORED, lifecycle } from "../../provider/hosts/dynamic/resource-provider";
 import type { Kind } from "../../provider/lifecycle/kind";
 import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
 import { allSettled } from "../../provider/run/all-settled";
@@ -23,6 +23,9 @@ export interface Declared {
   retain?: boolean;
   /** The paths of the secret arguments. */
   secrets?: string[][];
+  ignoreChanges?: string[];
+  /** The program declares it only this many milliseconds after the one before. */
+  late?: number;
 }
 export type Program = Record<string, Declared>;
 export type Op = "same" | "create" | "update" | "replace" | "delete";
@@ -35,6 +38,8 @@ export interface Stored {
   /** The top-level arguments that come from other resources, and those resources. */
   refs: Record<string, string>;
   partial?: boolean;
+  /** It was deleted to be replaced, and its successor has not been made. */
+  pendingReplacement?: boolean;
   retain?: boolean;
 }
 
@@ -54,6 +59,9 @@ function wire<T>(value: T): T {
   assert.deepEqual(value, copy);
   return copy;
 }
+
+const ignoring = (inputs: any, paths?: string[]) =>
+  paths ? { ...inputs, [IGNORED]: paths } : inputs;
 
 export function emulatorSettings(emulator: Emulator): Record<string, any> {
   const auth = {
@@ -108,6 +116,17 @@ export class TestStack {
       .join("\n");
   }
 
+  /** What the engine does for an alias. */
+  rename(from: string, to: string) {
+    const stored = this.state.get(from)!;
+    const urn = stored.inputs.__meta.urn.replace(/[^:]*$/, to);
+    this.state.delete(from);
+    this.state.set(to, {
+      ...stored,
+      inputs: { ...stored.inputs, __meta: { ...stored.inputs.__meta, urn } },
+    });
+  }
+
   /** Ends the running command as SIGKILL would: nothing that it had not yet recorded is recorded. */
   kill() {
     this.current?.stop();
@@ -144,7 +163,11 @@ export class TestStack {
       allSettled(
         [...this.state].map(async ([name, stored]) => {
           const provider = lifecycle(stored.kind, () => run);
-          const { id, props, inputs } = await provider.read(stored.id, wire(stored.outputs));
+          const {
+            id,
+            props,
+            inputs = stored.inputs,
+          } = await provider.read(stored.id, wire(stored.outputs));
           run.signal.throwIfAborted();
           if (!id) return void this.state.delete(name);
           await provider.diff(id, wire(props!), stored.inputs);
@@ -152,6 +175,32 @@ export class TestStack {
         }),
       ),
     );
+  }
+
+  /** Like `keep`'s run: an `up` of these resources alone, as state declares them. Returns their errors. */
+  restore(names: string[]) {
+    return this.withRun(async (run) => {
+      const errors = new Map<string, string>();
+      const replace = async (name: string) => {
+        const old = this.state.get(name)!;
+        const { __meta, __provider, ...args } = old.inputs;
+        const { op, inputs } = await this.plan(
+          run,
+          name,
+          { ...__meta, kind: old.kind, args },
+          false,
+        );
+        await this.apply(run, name, op, { ...old, inputs, pendingReplacement: undefined }).finally(
+          () => {
+            if (!this.state.has(name)) this.state.set(name, { ...old, pendingReplacement: true });
+          },
+        );
+      };
+      await Promise.all(
+        names.map((name) => replace(name).catch((error) => errors.set(name, error.message))),
+      );
+      return errors;
+    }, true);
   }
 
   destroy() {
@@ -165,17 +214,22 @@ export class TestStack {
     assert.deepEqual(await this.preview(), expected);
   }
 
-  private async withRun<T>(work: (run: Run) => Promise<T>): Promise<T> {
+  private async withRun<T>(work: (run: Run) => Promise<T>, restoring = false): Promise<T> {
     const log = (level: string, message: string, urn: string) =>
       void this.logs.push({ level, message, urn });
     const holdings = async () =>
-      [...this.state.values()].map(({ id, inputs }) => ({ id, urn: inputs.__meta.urn }));
+      [...this.state.values()].map(({ id, inputs, outputs }) => ({
+        id,
+        urn: inputs.__meta.urn,
+        record: outputs.__meta,
+      }));
     const { env, pace } = this;
     const run = new Run(parseSettings(this.settings), {
       env,
       pace,
       log,
       holdings,
+      restoring,
       now: () => Date.now() + this.skew,
     });
     this.current = run;
@@ -191,6 +245,7 @@ export class TestStack {
     const steps = new Map<string, Promise<void>>();
     try {
       for (const [name, declared] of Object.entries(program)) {
+        if (declared.late) await run.sleep(declared.late);
         const refs: Record<string, string> = {};
         const args = { ...declared.args };
         for (const [key, value] of Object.entries(args)) {
@@ -233,7 +288,7 @@ export class TestStack {
   private async plan(
     run: Run,
     name: string,
-    { kind, args, timeouts, retain, secrets }: Declared,
+    { kind, args, timeouts, retain, secrets, ignoreChanges }: Declared,
     forced: boolean,
   ) {
     const provider = lifecycle(kind, () => run);
@@ -250,8 +305,13 @@ export class TestStack {
     if (!old || forced)
       return { op: old ? ("replace" as const) : ("create" as const), inputs: await check({}) };
     const inputs = await check(old.inputs);
-    const { changes, replaces = [] } = await provider.diff(old.id, old.outputs, inputs);
-    if (replaces.length > 0) return { op: "replace" as const, inputs: await check({}) };
+    const { changes, replaces = [] } = await provider.diff(
+      old.id,
+      old.outputs,
+      ignoring(inputs, ignoreChanges),
+    );
+    if (replaces.length > 0 || old.pendingReplacement)
+      return { op: "replace" as const, inputs: await check({}) };
     return { op: changes || old.partial ? ("update" as const) : ("same" as const), inputs };
   }
 
@@ -266,7 +326,16 @@ export class TestStack {
     if (op === "replace") await this.deleteWithDependents(run, name);
     try {
       if (op === "update")
-        return save(old.id, (await provider.update(old.id, old.outputs, goal.inputs)).outs);
+        return save(
+          old.id,
+          (
+            await provider.update(
+              old.id,
+              old.outputs,
+              ignoring(goal.inputs, this.program[name]?.ignoreChanges),
+            )
+          ).outs,
+        );
       const { id, outs } = await provider.create(goal.inputs);
       save(id, outs);
     } catch (error: any) {
@@ -291,8 +360,8 @@ export class TestStack {
   }
 
   private async delete(run: Run, name: string) {
-    const { kind, id, outputs, retain } = this.state.get(name)!;
-    if (!retain) await lifecycle(kind, () => run).delete(id, outputs);
+    const { kind, id, outputs, retain, pendingReplacement } = this.state.get(name)!;
+    if (!retain && !pendingReplacement) await lifecycle(kind, () => run).delete(id, outputs);
     run.signal.throwIfAborted();
     this.state.delete(name);
   }

@@ -121,7 +121,7 @@ describe("tpu.QueuedResource", () => {
       world.stack.upUntilTimeout({ a: request() }, /WAITING/),
       /timed out .* Nothing was deleted/,
     );
-    assert.match(world.stack.logs.at(-1)!.message, /^(CREATING|WAITING_FOR_RESOURCES) \(\d+s\)$/);
+    assert.match(world.stack.logs.at(-1)!.message, /^(CREATING|WAITING_FOR_RESOURCES) \(\d+s\)/);
     await world.stack.refresh();
     assert.deepEqual(await world.stack.preview(), { a: "update" });
     world.emulator.setCapacity(ZONE, 1);

@@ -188,9 +188,12 @@ describe("tpu.Vm", () => {
       networkEndpoints: [{ ipAddress: "10.9.9.9" }],
     });
     await world.stack.refresh();
-    assert.deepEqual(world.stack.state.get("a")!.inputs, { ...declared, labels: { team: "b" } });
+    assert.deepEqual(world.stack.state.get("a")!.inputs, declared);
     assert.equal(world.stack.outputs("a").health, "TIMEOUT");
     assert.deepEqual(await world.stack.up(), { a: "update" });
+    assert.ok(
+      world.stack.logs.some(({ message }) => message.endsWith('in labels.team: "b" => "a"')),
+    );
     assert.deepEqual(patches(), ["labels"]);
     assert.equal(only().labels.team, "a");
   });
@@ -226,7 +229,7 @@ describe("tpu.Vm", () => {
     );
   });
 
-  it("refuses a node made by hand, and with adopt takes it over without a write", async () => {
+  it("refuses a node made by hand, and with adopt only marks it", async () => {
     const body = {
       ...V5E,
       labels: { by: "hand" },
@@ -248,7 +251,10 @@ describe("tpu.Vm", () => {
     await world.stack.up({ a: vm({ name: "mine", adopt: true }) });
     assert.deepEqual(await world.stack.up({ a: vm({ name: "mine" }) }), { a: "same" });
     await world.stack.assertConverged();
-    assert.deepEqual(writes(world.emulator, since), []);
+    assert.deepEqual(writes(world.emulator, since), [
+      `PATCH /v2/${PARENT}/nodes/mine?updateMask=labels`,
+    ]);
+    assert.deepEqual(Object.keys(only().labels).sort(), ["by", "pulumi-owner", "pulumi-stack"]);
     await world.stack.destroy();
     assert.deepEqual(world.emulator.nodes(), []);
   });

@@ -11,7 +11,22 @@ export const standardDialect: Dialect = {
     return { items: page[collection] ?? [], unreachable, nextPageToken };
   },
   readOperation(body) {
-    const { name, done = false, error } = body as { name: string; done?: boolean; error?: Status };
-    return { name, done, failure: error && ((creating) => explainStatus(error, creating)) };
+    const {
+      name,
+      done = false,
+      error,
+      metadata,
+    } = body as {
+      name: string;
+      done?: boolean;
+      error?: Status;
+      metadata?: { createTime?: string };
+    };
+    return {
+      name,
+      done,
+      started: metadata?.createTime,
+      failure: error && ((creating) => explainStatus(error, creating)),
+    };
   },
 };

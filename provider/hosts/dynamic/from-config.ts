@@ -5,11 +5,13 @@ import * as tpu from "./tpu";
 import * as vertex from "./vertex";
 import { KINDS } from "../../kinds";
 import { settingsFields } from "../../run/settings";
-import { parseSecretJson } from "../../run/stack-config";
+import { NAMESPACE, parseSecretJson } from "../../run/stack-config";
 import { isValues, type Values } from "../../schema/fields";
 import { didYouMean } from "../../schema/suggest";
+import { buildInOrder, type Entry, parseOptions } from "./config-options";
 import { withSecrets } from "./config-secrets";
 import { asRunError } from "./provider";
+import { reportRemovals } from "./removals";
 import { kindOfClass, resourceClass } from "./resource";
 
 /** The resources of each section of the config, by logical name. */
@@ -22,7 +24,7 @@ export type ConfiguredResources = {
   deviceProfiles: Record<string, cyborg.DeviceProfile>;
 };
 
-type AnyClass = new (name: string, args: Values) => pulumi.Resource;
+type AnyClass = new (name: string, args: Values, opts: pulumi.ResourceOptions) => pulumi.Resource;
 
 /** The class for each config key. A fleet is a component, so it has no kind to name its key. */
 function sectionClasses(): Record<string, AnyClass> {
@@ -43,17 +45,42 @@ export function fromConfig(): ConfiguredResources {
   const config = pulumi.runtime.allConfig();
   const classes = sectionClasses();
   refuseUnknownKeys(Object.keys(config), Object.keys(classes));
+  refuseMisspeltNamespaces(Object.keys(config), Object.keys(classes));
+  reportRemovals();
   // Every section is read before any resource is made, so that one mistake changes nothing.
-  const sections = Object.entries(classes).map(([section, Resource]) => ({
+  const sections = Object.keys(classes);
+  const entries = sections.flatMap((section) =>
+    entriesOf(section, config[`accelerators:${section}`]),
+  );
+  const made = buildInOrder(
+    entries,
+    ({ section, name, args }, opts) => new (classes[section] as AnyClass)(name, args, opts),
+  );
+  const built = sections.map((section) => [
     section,
-    Resource,
-    entries: entriesOf(section, config[`accelerators:${section}`]),
-  }));
-  const built = sections.map(({ section, Resource, entries }) => [
-    section,
-    Object.fromEntries(entries.map(([name, args]) => [name, new Resource(name, args)])),
+    Object.fromEntries(
+      entries
+        .filter((entry) => entry.section === section)
+        .map((entry) => [entry.name, made.get(entry)]),
+    ),
   ]);
   return Object.fromEntries(built);
+}
+
+/** A misspelt namespace hides a whole section. A key with no namespace gets the project's, where it may be the program's own. */
+function refuseMisspeltNamespaces(keys: string[], sections: string[]): void {
+  const known = [...sections, ...Object.keys(settingsFields.traits.children ?? {})];
+  for (const key of keys) {
+    const [namespace = "", name = ""] = key.split(":");
+    if (namespace === NAMESPACE || !known.includes(name)) continue;
+    const message = `${key} is not read by fromConfig(). Did you mean "${NAMESPACE}:${name}"?`;
+    if (namespace !== pulumi.getProject()) {
+      if (didYouMean(namespace.replace(/^pulumi-/, ""), [NAMESPACE]))
+        throw new pulumi.RunError(message);
+    } else if (sections.includes(name) && !keys.includes(`${NAMESPACE}:${name}`)) {
+      void pulumi.log.warn(message);
+    }
+  }
 }
 
 /** A misspelt section would otherwise read as "delete all of these". */
@@ -69,7 +96,7 @@ function refuseUnknownKeys(keys: string[], sections: string[]): void {
   if (problems.length > 0) throw new pulumi.RunError(problems.join("\n"));
 }
 
-function entriesOf(section: string, text: string | undefined): [string, Values][] {
+function entriesOf(section: string, text: string | undefined): Entry[] {
   const key = `accelerators:${section}`;
   const parsed = text ? (asRunError(() => parseSecretJson(section, text)) ?? {}) : {};
   if (!isValues(parsed))
@@ -81,5 +108,11 @@ function entriesOf(section: string, text: string | undefined): [string, Values][
       );
     }
   }
-  return Object.entries(withSecrets(key, parsed as Record<string, Values>));
+  const given = parsed as Record<string, Values>;
+  return Object.entries(withSecrets(key, given)).map(([name, { options, ...args }]) => ({
+    section,
+    name,
+    args,
+    options: parseOptions({ section, name }, given[name]?.options),
+  }));
 }

@@ -1,11 +1,11 @@
 /** Fits the lifecycle into the process in which the engine runs dynamic providers. */
 import type { dynamic } from "@pulumi/pulumi";
 import type { Kind } from "../../lifecycle/kind";
-import { Run } from "../../run/run";
+import { RESTORING_VARIABLE, Run } from "../../run/run";
 import { parseSettings, SETTINGS_KEY } from "../../run/settings";
-import { readCheckpoint } from "./checkpoint";
-import { lifecycle, StepError } from "./resource-provider";
-import { engineAddress, engineLog, hideStackTracesOf } from "./sdk-internals";
+import { readHoldings } from "./checkpoint";
+import { IGNORED, lifecycle, StepError } from "./resource-provider";
+import { engineAddress, engineLog, hideStackTracesOf, passIgnoreChangesAs } from "./sdk-internals";
 
 let run: Run | undefined;
 let settingsJson = "{}";
@@ -26,7 +26,12 @@ function start(): Run {
     // A killed engine would otherwise leave us creating things that nobody records.
     process.stdin.on("end", () => process.exit()).resume();
     hideStackTracesOf(StepError);
+    passIgnoreChangesAs(IGNORED);
   }
   const log = address ? engineLog(address) : undefined;
-  return new Run(parseSettings(JSON.parse(settingsJson)), { log, holdings: readCheckpoint });
+  return new Run(parseSettings(JSON.parse(settingsJson)), {
+    log,
+    holdings: readHoldings,
+    restoring: Boolean(process.env[RESTORING_VARIABLE]),
+  });
 }

@@ -62,3 +62,14 @@ export function chosenProvider(opts: pulumi.InvokeOptions): Provider | undefined
 export function providerFor(opts: pulumi.InvokeOptions): Provider {
   return chosenProvider(opts) ?? oncePerStack("provider", () => new Provider(NAMESPACE));
 }
+
+/** Self-managed backends report this placeholder, and their older layout refuses it in a name. */
+export function organization(): string | undefined {
+  try {
+    const name = pulumi.getOrganization();
+    return name === "organization" ? undefined : name;
+  } catch {
+    // Pulumi's mocks, as users' unit tests set them up, have none.
+    return undefined;
+  }
+}

@@ -6,15 +6,26 @@ import { diff } from "../../lifecycle/diff";
 import type { Kind } from "../../lifecycle/kind";
 import { PartialFailure } from "../../lifecycle/partial-state";
 import { read } from "../../lifecycle/read";
-import { join, META, split, type State, type StateRecord } from "../../lifecycle/stored-state";
+import {
+  type Inputs,
+  join,
+  META,
+  split,
+  type State,
+  type StateRecord,
+} from "../../lifecycle/stored-state";
 import { update } from "../../lifecycle/update";
 import type { StepContext } from "../../run/context";
 import { messageOf } from "../../run/errors";
 import type { Run } from "../../run/run";
 import type { Values } from "../../schema/fields";
+import { parsePropertyPath } from "../../schema/ignore";
 import { plain } from "../../schema/outputs";
 
 export type Lifecycle = Required<Omit<dynamic.ResourceProvider<Values, Values>, "configure">>;
+
+/** The property under which `diff` and `update` get the resource's `ignoreChanges`. */
+export const IGNORED = "__ignoreChanges";
 
 /** A failure as the engine takes it. With an `id`, the engine records a partial resource. */
 export class StepError extends Error {
@@ -66,7 +77,7 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
           kind,
           run,
           stateOf(id, olds),
-          split(news),
+          inputsOf(news),
         );
         return {
           changes: replaces.length > 0 || work || bookkeeping,
@@ -82,11 +93,11 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
     read: (id, olds = {}) =>
       reporting(`read ${the(id)}`, olds, async (run) => {
         const now = await read(kind, run, stateOf(id, olds));
-        return now ? { id, props: join(now.state), inputs: join(now.inputs) } : {};
+        return now ? { id, props: join(now) } : {};
       }),
     update: (id, olds, news) =>
       reporting(`update ${the(id)}`, news, async (run) => ({
-        outs: join(await update(kind, run, stateOf(id, olds), split(news))),
+        outs: join(await update(kind, run, stateOf(id, olds), inputsOf(news))),
       })),
     delete: (id, olds) =>
       reporting(`delete ${the(id)}`, olds, (run) => deleteResource(kind, run, stateOf(id, olds))),
@@ -95,4 +106,9 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
 
 function stateOf(id: string, outputs: Values): State {
   return { id, ...split<StateRecord>(outputs) };
+}
+
+function inputsOf({ [IGNORED]: paths = [], ...properties }: Values): Inputs {
+  const { values, context } = split<StepContext>(properties);
+  return { values, context: { ...context, ignored: (paths as string[]).map(parsePropertyPath) } };
 }

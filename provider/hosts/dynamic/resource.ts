@@ -5,7 +5,8 @@ import { META, STATE_FORMAT } from "../../lifecycle/stored-state";
 import type { Action, HostContext } from "../../run/context";
 import type { Values } from "../../schema/fields";
 import { durationMs } from "../../schema/scalars";
-import { type Provider, providerFor } from "./provider";
+import { organization, type Provider, providerFor } from "./provider";
+import { noteDeclared } from "./removals";
 import { knownValue, markAsDynamic, suspendStackTraces } from "./sdk-internals";
 import { secretPaths } from "./secret-paths";
 
@@ -55,6 +56,7 @@ class ManagedResource extends pulumi.CustomResource {
     } finally {
       restore();
     }
+    noteDeclared(this, args);
   }
 }
 
@@ -103,17 +105,6 @@ async function guardedBy(kind: Kind, provider: Provider, args: Values): Promise<
   known.set(name, guard);
   // Under `--target` a new guard is skipped, and the engine refuses a dependency on what it skipped.
   return (await knownValue(guard.id)) ? [guard] : [];
-}
-
-/** Self-managed backends report this placeholder, and their older layout refuses it in a name. */
-function organization(): string | undefined {
-  try {
-    const name = pulumi.getOrganization();
-    return name === "organization" ? undefined : name;
-  } catch {
-    // Pulumi's mocks, as users' unit tests set them up, have none.
-    return undefined;
-  }
 }
 
 function refuseUnsupported(name: string, opts: pulumi.CustomResourceOptions): void {

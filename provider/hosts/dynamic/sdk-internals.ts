@@ -5,7 +5,8 @@
 import * as grpc from "@grpc/grpc-js";
 import * as pulumi from "@pulumi/pulumi";
 import { LogRequest, LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
-import { RegisterResourceResponse } from "@pulumi/pulumi/proto/resource_pb";
+import { DiffRequest, UpdateRequest } from "@pulumi/pulumi/proto/provider_pb";
+import { ReadResourceResponse, RegisterResourceResponse } from "@pulumi/pulumi/proto/resource_pb";
 import type { Log } from "../../run/run";
 
 /** The value, or undefined if preview cannot know it. Unlike `apply`, this adds no dependency. */
@@ -41,15 +42,39 @@ export function suspendStackTraces(): () => void {
 }
 
 const wholeReply = RegisterResourceResponse.prototype.toString;
+let hiddenUrns = /pulumi-nodejs/;
 
 /**
- * Under `--debug` the SDK prints the engine's whole reply for each resource, with secrets decrypted.
- * For resources of the dynamic provider, this cuts that line down to the URN.
+ * The SDK logs the engine's whole reply for each resource, with secrets decrypted. That shows under
+ * `--debug`, and the Automation API's event log always has it. This cuts the line down to the URN,
+ * for resources of the dynamic provider or for `all`.
  */
-export function hideRepliesFromDebugOutput(): void {
-  RegisterResourceResponse.prototype.toString = function (this: RegisterResourceResponse): string {
-    return this.getUrn().includes("pulumi-nodejs") ? this.getUrn() : wholeReply.call(this);
-  };
+export function hideRepliesFromDebugOutput(all?: "all"): void {
+  if (all) hiddenUrns = /^/;
+  for (const { prototype } of [RegisterResourceResponse, ReadResourceResponse]) {
+    prototype.toString = function (this: { getUrn(): string }): string {
+      return hiddenUrns.test(this.getUrn()) ? this.getUrn() : wholeReply.call(this);
+    };
+  }
+}
+
+/** The engine sends `ignoreChanges` with each diff and update. The SDK drops it, so this adds it to the inputs. */
+export function passIgnoreChangesAs(key: string): void {
+  for (const { prototype } of [DiffRequest, UpdateRequest]) {
+    const { getNews } = prototype;
+    prototype.getNews = function (this: DiffRequest): ReturnType<typeof getNews> {
+      const news = getNews.call(this);
+      const paths = this.getIgnorechangesList();
+      if (!news || paths.length === 0) return news;
+      const Struct = news.constructor as unknown as { fromJavaScript(values: object): typeof news };
+      return Struct.fromJavaScript({ ...news.toJavaScript(), [key]: paths });
+    };
+  }
+}
+
+/** Whether the engine started this process for a preview. Mocks and inline programs are not. */
+export function isPreviewProcess(): boolean {
+  return process.env.PULUMI_NODEJS_DRY_RUN === "true";
 }
 
 const ALREADY_REPORTED = "pulumi-accelerators: reported to the engine";

@@ -1,8 +1,10 @@
 /** A node's writable fields, shared by `tpu.Vm` and the `node` of a queued resource. */
 import { isDeepStrictEqual } from "node:util";
+import { labelsField } from "../../google/labels";
+import { sameReference } from "../../google/standard/names";
 import { type Draft, list, map, object, type ObjectSpec } from "../../schema/fields";
 import { limits } from "../../schema/limits";
-import type { Problem } from "../../schema/parse";
+import { doubtWhen, type Problem } from "../../schema/parse";
 import {
   constant,
   flag,
@@ -14,8 +16,6 @@ import {
   verbatim,
   version,
 } from "../../schema/scalars";
-import { labelsField } from "../../google/labels";
-import { sameReference } from "../../google/standard/names";
 
 const SCOPE_ROOT = "https://www.googleapis.com/auth/";
 
@@ -46,7 +46,9 @@ const networkFields = {
   /** A VPC network's name or path. `default` if left out. */
   network: networkField,
   /** A subnetwork's name or path. The service chooses if left out. */
-  subnetwork: text().keptIfOmitted().sameIf(sameReference),
+  subnetwork: text()
+    .keptIfOmitted()
+    .sameIf((declared, actual = "default") => sameReference(declared, actual)),
   /** Gives each worker a public address. Off by default, unlike in gcloud. */
   enableExternalIps: flag(),
   /** Lets workers send and receive packets for other addresses. */
@@ -76,6 +78,7 @@ export const nodeFields = {
   /** Such as `startup-script`. Keys that others add, like `ssh-keys`, are kept. */
   metadata: map(textSchema.trim().min(1, "is an empty key. Name it."), verbatim())
     .sharedWith(/^ssh-keys$/)
+    .sensitive()
     .checked((entries) =>
       Buffer.byteLength(Object.entries(entries).flat().join("")) > limits.metadataBytes
         ? `is larger than the limit of ${limits.metadataBytes / 1024} kB. Keep long scripts in Cloud Storage, under startup-script-url.`
@@ -177,4 +180,26 @@ export function nodeProblems(node: Draft<NodeSpec>, prefix = ""): Problem[] {
     });
   }
   return problems;
+}
+
+/** A disk belongs to one zone and a subnetwork to one region, so neither can follow a node elsewhere. */
+export function placementDoubts(node: Draft<NodeSpec>, zones: string[], prefix = ""): Problem[] {
+  const elsewhere = (field: string, path: string | undefined): Problem[] => {
+    const [, place] = /(?:^|\/)(?:zones|regions)\/([^/]+)\//.exec(path ?? "") ?? [];
+    const zone = place && zones.find((one) => one !== place && !one.startsWith(`${place}-`));
+    return doubtWhen(
+      zone,
+      prefix + field,
+      `is in ${place}, so a node in ${zone} cannot use it. Give one that is there, or another zone.`,
+    );
+  };
+  return [
+    ...(node.dataDisks ?? []).flatMap((disk, at) =>
+      elsewhere(`dataDisks[${at}].sourceDisk`, disk?.sourceDisk),
+    ),
+    ...elsewhere("networkConfig.subnetwork", node.networkConfig?.subnetwork),
+    ...(node.networkConfigs ?? []).flatMap((config, at) =>
+      elsewhere(`networkConfigs[${at}].subnetwork`, config?.subnetwork),
+    ),
+  ];
 }

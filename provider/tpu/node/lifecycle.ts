@@ -33,7 +33,7 @@ export async function waitForNode(
   const isOver = (now: LiveNode): boolean => isAtRest(now) || isDeadNode(now.state);
   const settled = isOver(node)
     ? node
-    : await watch(step, store, node.name, (now) => {
+    : await watch(step, store, node, (now) => {
         if (now) saw?.(now);
         return !now || isOver(now) ? { done: now } : { waiting: stateOf(now) };
       });
@@ -56,7 +56,7 @@ export async function changeNode(
   step: Step,
 ): Promise<LiveNode> {
   const unchanged = JSON.stringify(before);
-  const after = await follow(step, store, before.name, {
+  const after = await follow(step, store, before, {
     operation,
     assess: (now) =>
       !now || isDeadNode(now.state) || (isAtRest(now) && JSON.stringify(now) !== unchanged)
@@ -91,14 +91,14 @@ export async function deleteNode(
 ): Promise<void> {
   const isGone = (now: LiveNode | undefined): boolean => !now || now.createTime !== node.createTime;
   if (node.state !== "DELETING") {
-    const left = await follow(step, store, node.name, {
+    const left = await follow(step, store, node, {
       operation: await store.api.start("DELETE", node.name),
       assess: (now) => (isGone(now) ? "finished" : now?.state === "DELETING" ? "pending" : "ask"),
       describe: stateOf,
     });
     if (isGone(left)) return;
   }
-  const stuck = await watch(step, store, node.name, (now) =>
+  const stuck = await watch(step, store, node, (now) =>
     !isGone(now) && now?.state === "DELETING" ? { waiting: "DELETING" } : { done: !isGone(now) },
   );
   if (stuck) throw new CloudError("busy", "it is still there after a delete.");
@@ -136,16 +136,21 @@ export function nodeLifecycle<Spec extends NodeArguments>(
     async create(spec, step) {
       const [name = ""] = fullNames(spec, "nodes");
       const body = { ...pick(spec, sent), labels: marked(spec.labels, step.context) };
-      const node = await follow(step, store(step), name, {
-        operation: await submit(store(step), name, body, step),
-        creating: true,
-        assess(now) {
-          if (!now) return "ask";
-          step.saw(now);
-          return now.state === "READY" ? "finished" : isDeadNode(now.state) ? "ask" : "pending";
+      const node = await follow(
+        step,
+        store(step),
+        { name },
+        {
+          operation: await submit(store(step), name, body, step),
+          creating: true,
+          assess(now) {
+            if (!now) return "ask";
+            step.saw(now);
+            return now.state === "READY" ? "finished" : isDeadNode(now.state) ? "ask" : "pending";
+          },
+          describe: stateOf,
         },
-        describe: stateOf,
-      });
+      );
       if (!node) throw lostNode(node);
       return node;
     },

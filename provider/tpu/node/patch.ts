@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Labels, marked, marksIn } from "../../google/labels";
-import { needsMarking } from "../../lifecycle/ownership";
+import { marked } from "../../google/labels";
+import type { StepContext } from "../../run/context";
 import type { Step } from "../../run/step";
 import type { Change } from "../../schema/compare";
 import { object } from "../../schema/fields";
@@ -14,7 +14,7 @@ const snakeCase = (path: string): string =>
   path.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** One PATCH whose mask names exactly the `changes` that this node lacks. Their paths start at the node. */
-export async function patchNode(
+export function patchNode(
   store: Store<LiveNode>,
   node: LiveNode,
   spec: NodeSpec,
@@ -22,12 +22,31 @@ export async function patchNode(
   step: Step,
 ): Promise<LiveNode> {
   const writes = valuesToWrite(object(nodeFields), spec, node, changes);
-  const relabelled = changes.some(({ path }) => path === "labels");
-  if (relabelled || needsMarking({ ...marksIn(node.labels), markable: true }, step.context)) {
-    const labels = marked((writes.get("labels") ?? node.labels) as Labels, step.context);
-    if (isDeepStrictEqual(labels, node.labels)) writes.delete("labels");
-    else writes.set("labels", labels);
-  }
+  return write(store, node, writes, step);
+}
+
+/** Puts the marks of `owner` on a node, or takes all marks off. */
+export function markNode(
+  store: Store<LiveNode>,
+  node: LiveNode,
+  owner: StepContext | undefined,
+  step: Step,
+): Promise<LiveNode> {
+  const labels = marked(node.labels, owner);
+  return write(
+    store,
+    node,
+    new Map(isDeepStrictEqual(labels, node.labels ?? {}) ? [] : [["labels", labels]]),
+    step,
+  );
+}
+
+async function write(
+  store: Store<LiveNode>,
+  node: LiveNode,
+  writes: Map<string, unknown>,
+  step: Step,
+): Promise<LiveNode> {
   if (writes.size === 0) return node;
   const operation = await store.api.start("PATCH", node.name, {
     query: { updateMask: [...writes.keys()].map(snakeCase).join(",") },

@@ -1,22 +1,31 @@
 /** What a queued resource can be declared with, and the rules between those fields. */
 import { isDeepStrictEqual } from "node:util";
-import { type ArgsOf, type Draft, object, type SpecOf } from "../../schema/fields";
-import { type Problem, when } from "../../schema/parse";
-import { HOUR } from "../../run/run";
-import { duration, durationMs, flag, integer, oneOf, text, timestamp } from "../../schema/scalars";
-import type { Step } from "../../run/step";
 import { sameReference } from "../../google/standard/names";
+import { HOUR } from "../../run/run";
+import type { Step } from "../../run/step";
+import { type ArgsOf, type Draft, object, type SpecOf, type Values } from "../../schema/fields";
+import { doubtWhen, type Problem, when } from "../../schema/parse";
+import { duration, durationMs, flag, integer, oneOf, text, timestamp } from "../../schema/scalars";
 import { describeShape, hardwareOf } from "../hardware";
-import { locationFields, nameField, zonesField } from "../location";
+import { allowReplaceField, locationFields, nameField, zonesField } from "../location";
 import { nodeFields } from "../node/fields";
 
 const MOST_SLICES = 256;
+const WITHOUT_FLEX_START = ["v2", "v3", "v4"];
 const LONGEST_FLEX_START = 7 * 24 * HOUR;
+
+/** These say no more than `spot` does. */
+const ORDINARY_MODELS: unknown[] = [undefined, "STANDARD", "SPOT"];
+
+const isSpot = ({ spot, provisioningModel }: Values): boolean =>
+  spot === true || provisioningModel === "SPOT";
 
 export const requestFields = object({
   ...locationFields,
   /** Zones to try in order when one refuses for capacity or quota. The request stays while its zone is listed. */
   zones: zonesField,
+  /** `false` refuses to replace it unless it is dead. By default, the provider's; without either, preview warns. */
+  allowReplace: allowReplaceField,
   /** Each slice, with the fields of a `Vm`. What can change in place is changed on the running nodes. */
   node: object({
     ...nodeFields,
@@ -32,7 +41,12 @@ export const requestFields = object({
   /** What a multislice is placed for. Uses API v2alpha1. */
   workloadType: oneOf("THROUGHPUT_OPTIMIZED", "AVAILABILITY_OPTIMIZED"),
   /** Asks for spot capacity, and never for anything else in its place. */
-  spot: flag().alwaysCompared(),
+  spot: flag()
+    .alwaysCompared()
+    .sameIf(
+      (declared, actual, outputs, spec) =>
+        isSpot({ ...spec, spot: declared }) === isSpot({ ...outputs, spot: actual }),
+    ),
   /** Asks for capacity that is not preempted. `{}` is enough. */
   guaranteed: object({
     /** The least time that the capacity must be granted for. */
@@ -66,7 +80,13 @@ export const requestFields = object({
       state === "ACTIVE" || state === "PROVISIONING" || isDeepStrictEqual(declared, recorded),
   ),
   /** `FLEX_START` asks for up to seven days whenever there is room. Uses API v2alpha1. */
-  provisioningModel: oneOf("STANDARD", "SPOT", "RESERVATION_BOUND", "FLEX_START"),
+  provisioningModel: oneOf("STANDARD", "SPOT", "RESERVATION_BOUND", "FLEX_START").sameIf(
+    (declared, actual, outputs, spec) =>
+      declared === actual ||
+      ([declared, actual].every((model) => ORDINARY_MODELS.includes(model)) &&
+        isSpot({ ...spec, provisioningModel: declared }) ===
+          isSpot({ ...outputs, provisioningModel: actual })),
+  ),
   /** When the service ends the request by itself. Uses API v2alpha1. */
   runDuration: object({
     /** How long the nodes run. */
@@ -154,7 +174,7 @@ function sliceProblems({
 }
 
 function timeProblems(
-  { queueingPolicy: policy = {}, runDuration: run, provisioningModel, adopt }: Request,
+  { queueingPolicy: policy = {}, runDuration: run, provisioningModel, adopt, node = {} }: Request,
   step: Step,
 ): Problem[] {
   const starts = [policy.validAfterDuration, policy.validAfterTime, policy.validInterval].filter(
@@ -180,6 +200,18 @@ function timeProblems(
       isNew && end !== undefined && end < Date.now(),
       "queueingPolicy",
       "ends in the past, so a new request would fail at once. Move its end, or use validUntilDuration.",
+    ),
+    ...when(
+      isNew && Date.parse(run?.terminationTime ?? "") < Date.now(),
+      "runDuration.terminationTime",
+      "has passed, so a new request would end at once. Move it, or remove the resource.",
+    ),
+    ...doubtWhen(
+      isNew &&
+        provisioningModel === "FLEX_START" &&
+        WITHOUT_FLEX_START.includes(hardwareOf(node)?.family ?? ""),
+      "provisioningModel",
+      `FLEX_START is not known to be offered for ${describeShape(node)}. It needs v5e, v5p or v6e.`,
     ),
     ...when(
       run?.maxRunDuration && run.terminationTime,

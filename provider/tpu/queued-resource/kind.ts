@@ -13,10 +13,18 @@ import { requestExporter } from "../export";
 import { tpuGuard } from "../guard";
 import { isDeadRequest, requestHealth } from "../health";
 import { requestInventory } from "../inventory";
-import { fullNames, located, locationProblems, submit, zonalNaming, zonesOf } from "../location";
-import { nodeProblems } from "../node/fields";
+import {
+  fullNames,
+  located,
+  locationProblems,
+  replacementRefusal,
+  submit,
+  zonalNaming,
+  zonesOf,
+} from "../location";
+import { nodeProblems, placementDoubts } from "../node/fields";
 import { deleteNode, waitForNode } from "../node/lifecycle";
-import { patchNode } from "../node/patch";
+import { markNode, patchNode } from "../node/patch";
 import { type LiveNode, nodeStore } from "../node/read";
 import { follow, watch } from "../waiting";
 import { requestFields, requestProblems, type RequestSpec, usesAlpha } from "./fields";
@@ -27,9 +35,9 @@ import {
   type RequestStatus,
   type Slice,
 } from "./mapping";
+import { markableSlices, marksOfRequest } from "./marks";
 import {
   type LiveRequest,
-  marksOfRequest,
   readSlices,
   type Request,
   requestStore,
@@ -44,13 +52,25 @@ export type QueuedResourceState = RequestSpec &
 /** The service refuses a delete in these states, with or without force. */
 const UNDELETABLE = ["CREATING", "PROVISIONING", "SUSPENDING", "DELETING"];
 
-const requests = ({ run, declared }: Step): Store<Request> =>
-  requestStore(run, usesAlpha(declared) ? "v2alpha1" : "v2");
+/** What was made through v2alpha1 shows all of itself only there, even once the declaration is respelt. */
+const needsAlpha = ({ declared, recorded }: Step): boolean =>
+  usesAlpha(declared) || usesAlpha(recorded);
+const requests = (step: Step): Store<Request> =>
+  requestStore(step.run, needsAlpha(step) ? "v2alpha1" : "v2");
 const nodes = ({ run }: Step): Store<LiveNode> => nodeStore(run, "v2");
 const withFreshNodes = (request: Request, step: Step): Promise<LiveRequest> =>
   withNodes(request, (name) => nodes(step).get(name));
 const withListedNodes = (request: Request, step: Step): Promise<LiveRequest> =>
-  withNodes(request, (name) => nodes(step).getCached(name));
+  withNodes(request, async (name) => {
+    const listed = await nodes(step).getCached(name);
+    const isPredecessor =
+      Date.parse(listed?.createTime ?? "") < Date.parse(request.createTime ?? "");
+    return listed && !isPredecessor ? listed : nodes(step).get(name);
+  });
+
+/** The dynamic host does not pass the first Ctrl-C on, so the wait cannot end on it. */
+const HOW_TO_STOP =
+  "To stop, press Ctrl-C twice. It keeps its place, and the next `pulumi up` takes it back";
 
 /** The full name of the request's first node, in each of its zones. */
 function firstSliceNames(draft: Draft<RequestSpec>): string[] {
@@ -106,7 +126,7 @@ async function wait(
   { waitUntil }: RequestSpec,
   step: Step,
 ): Promise<LiveRequest> {
-  const queuedIsEnough = waitUntil === "SUBMITTED" || step.context.skipQueueWait === true;
+  const queuedIsEnough = waitUntil === "SUBMITTED" || step.run.restoring;
   // SUSPENDING ends as SUSPENDED or as FAILED, and only the latter gives a cause.
   const isOver = (state: string): boolean =>
     state !== "SUSPENDING" &&
@@ -115,9 +135,11 @@ async function wait(
     if (isDeadRequest(stateOfRequest(live.request))) throw whyEnded(live.request);
     return live;
   }
-  const request = await watch(step, requests(step), live.request.name, (now) => {
+  const request = await watch(step, requests(step), live.request, (now) => {
     if (now) step.saw({ request: now, nodes: [] });
-    return !now || isOver(stateOfRequest(now)) ? { done: now } : { waiting: stateOfRequest(now) };
+    return !now || isOver(stateOfRequest(now))
+      ? { done: now }
+      : { waiting: stateOfRequest(now), advice: HOW_TO_STOP };
   });
   if (!request || isDeadRequest(stateOfRequest(request))) throw whyEnded(request);
   return withFreshNodes(request, step);
@@ -130,12 +152,12 @@ async function deleteRequest({ request }: LiveRequest, step: Step): Promise<void
   const mustWait = (now: Request | undefined): boolean =>
     UNDELETABLE.includes(stateOfRequest(same(now)));
   const deletable = mustWait(request)
-    ? await watch(step, store, request.name, (now) =>
+    ? await watch(step, store, request, (now) =>
         mustWait(now) ? { waiting: stateOfRequest(now) } : { done: same(now) },
       )
     : request;
   if (deletable) {
-    const left = await follow(step, store, request.name, {
+    const left = await follow(step, store, request, {
       operation: await store.api.start("DELETE", request.name, { query: { force: "true" } }),
       assess: (now) => (!same(now) ? "finished" : mustWait(now) ? "pending" : "ask"),
       describe: stateOfRequest,
@@ -157,6 +179,7 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
   validate: async (draft, step) => [
     ...locationProblems(draft),
     ...(draft.node ? nodeProblems(draft.node, "node.") : []),
+    ...placementDoubts(draft.node ?? {}, zonesOf(draft), "node."),
     ...requestProblems(draft, step),
     ...(await catalogueProblems(draft, "v2", step)),
     ...(await sliceNameProblems(draft, step)),
@@ -184,21 +207,27 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
     return request && withListedNodes(request, step);
   },
   identify(live, context) {
-    const marks = marksOfRequest(live);
-    const markable = live.nodes.length > 0 && marks.owner === context.owner;
+    const marks = marksOfRequest(live, context.owner);
+    const markable = markableSlices(live).length > 0;
     return { id: live.request.name, uid: live.request.createTime, ...marks, markable };
   },
-  observe: (live, { declared, run }) =>
-    observeRequest(live, declared, (text) => run.secrets.hide(text)),
+  observe: (live, step) => observeRequest(live, step.declared, needsAlpha(step)),
   health: requestHealth,
+  replacementProblem: (_live, spec, step) => replacementRefusal(spec, step),
   async create(spec, step) {
     const [name = ""] = fullNames(spec, "queuedResources");
-    const request = await follow(step, requests(step), name, {
-      operation: await submit(requests(step), name, requestBody(spec, step.context), step),
-      creating: true,
-      assess: (now) => (!now ? "ask" : stateOfRequest(now) === "CREATING" ? "pending" : "finished"),
-      describe: stateOfRequest,
-    });
+    const request = await follow(
+      step,
+      requests(step),
+      { name },
+      {
+        operation: await submit(requests(step), name, requestBody(spec, step.context), step),
+        creating: true,
+        assess: (now) =>
+          !now ? "ask" : stateOfRequest(now) === "CREATING" ? "pending" : "finished",
+        describe: stateOfRequest,
+      },
+    );
     if (!request) throw whyEnded(request);
     return withFreshNodes(request, step);
   },
@@ -223,6 +252,11 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
         step,
       );
     return { ...live, nodes: await allSettled(live.nodes.map(patch)) };
+  },
+  async mark(live, owner, step) {
+    const mark = async (node: LiveNode): Promise<LiveNode> =>
+      markableSlices(live).includes(node) ? markNode(nodes(step), node, owner, step) : node;
+    return { ...live, nodes: await allSettled(live.nodes.map(mark)) };
   },
   delete: deleteRequest,
 });

@@ -2,9 +2,18 @@
 import { marked } from "../../google/labels";
 import { lastSegment, locationName } from "../../google/standard/names";
 import type { StepContext } from "../../run/context";
-import { equivalent } from "../../schema/compare";
-import { type Draft, object, type Values, valuesOf } from "../../schema/fields";
+import { equivalent, partsOf } from "../../schema/compare";
+import {
+  childPath,
+  type Draft,
+  type Field,
+  object,
+  type Values,
+  valuesOf,
+} from "../../schema/fields";
+import { plain } from "../../schema/outputs";
 import { getPath, type UpdatableField, updatableFields, withPath } from "../../schema/updatable";
+import { bothSpellings } from "../hardware";
 import { observeLocation } from "../location";
 import { nodeFields, type NodeSpec } from "../node/fields";
 import { type Host, hostsOf, type LiveNode, pick } from "../node/read";
@@ -91,7 +100,7 @@ function policyBody(policy: RequestSpec["queueingPolicy"]): RequestSpec["queuein
 export function observeRequest(
   { request, nodes }: LiveRequest,
   declared: Draft<RequestSpec>,
-  hide: (text: string) => string,
+  withAlpha: boolean,
 ): Values {
   const requested = requestedNode(request);
   const params = sliceParams(requested);
@@ -107,8 +116,8 @@ export function observeRequest(
   return {
     ...observeLocation(request),
     ...pick(request, ["guaranteed", "reservationName", "createTime"]),
-    ...(usesAlpha(declared) ? alpha : {}),
-    node: currentNode(requested.node ?? {}, nodes),
+    ...(withAlpha ? alpha : {}),
+    node: currentNode(requested.node ?? {}, nodes, declared.node ?? {}),
     unevenFields: unevenFields(nodes, declared.node ?? {}),
     sliceCount: slices.length,
     nodeId: requested.nodeId,
@@ -116,15 +125,38 @@ export function observeRequest(
     spot: Boolean(request.spot ?? request.bestEffort),
     state: stateOfRequest(request),
     stateInitiator: request.state?.stateInitiator,
-    error: error && { code: error.code, message: hide(error.message ?? "") },
+    error: error && { code: error.code, message: error.message ?? "" },
     slices,
     hosts: slices.flatMap(({ hosts }) => hosts),
   };
 }
 
-/** The requested node, with its changeable fields as the first slice now has them. */
-function currentNode(requested: Partial<NodeSpec>, nodes: LiveNode[]): Partial<NodeSpec> {
-  if (nodes.length === 0) return requested;
+/**
+ * The node as the slices have it. The request is only a record of what was first asked, and its
+ * spelling is kept where that is what is declared, in case the service has rewritten it on the nodes.
+ */
+function currentNode(
+  asked: Partial<NodeSpec>,
+  nodes: LiveNode[],
+  declared: Draft<NodeSpec>,
+): Partial<NodeSpec> {
+  const [first] = nodes;
+  if (!first) return { ...asked, ...bothSpellings(asked) } as Partial<NodeSpec>;
+  const current = (field: Field, path: string): unknown => {
+    const parts = partsOf(field);
+    const [wanted, requested, actual] = [declared, asked, first].map((node) =>
+      path ? getPath(node, path) : node,
+    );
+    if (parts && (requested ?? wanted))
+      return Object.fromEntries(
+        parts.map(([key, part]) => [key, current(part, childPath(path, key))]),
+      );
+    return wanted === undefined || equivalent(field, wanted, requested, {})
+      ? requested
+      : (actual ?? requested);
+  };
+  const fixed = plain(current(object(nodeFields), "")) as Partial<NodeSpec>;
+  const requested = { ...bothSpellings(fixed), ...fixed } as Partial<NodeSpec>;
   return updatableFields(object(nodeFields)).reduce((node, { path, field }) => {
     const values = nodes.map((one) => getPath(one, path));
     // A key that any slice has must show, so that it can be taken out.

@@ -1,8 +1,6 @@
 /** A queued resource as the service returns it, together with its nodes. */
-import { marksIn } from "../../google/labels";
 import type { Status } from "../../google/standard/errors";
 import { lastSegment, partsOfName } from "../../google/standard/names";
-import type { Identity } from "../../lifecycle/ownership";
 import type { Run } from "../../run/run";
 import { Store, type Version } from "../api";
 import type { NodeSpec } from "../node/fields";
@@ -96,12 +94,4 @@ export async function withNodes(
 ): Promise<LiveRequest> {
   const none = WITHOUT_NODES.includes(stateOfRequest(request));
   return { request, nodes: none ? [] : await readSlices(request, read) };
-}
-
-/** A request's own labels never change, so a later change of stack shows only on its nodes. */
-export function marksOfRequest({ request, nodes }: LiveRequest): Pick<Identity, "owner" | "stack"> {
-  const marks = marksIn(requestedNode(request).node?.labels);
-  if (nodes.length === 0) return marks;
-  const stacks = nodes.map((node) => marksIn(node.labels).stack);
-  return { owner: marks.owner, stack: stacks.find(Boolean) };
 }

@@ -1,0 +1,62 @@
+/** Finds the objects that an update is creating. State holds only the operation until it ends. */
+import { stepFor } from "../lifecycle/kind";
+import { split } from "../lifecycle/stored-state";
+import { logicalNameOf, type StepContext } from "../run/context";
+import { type PendingOperation, revealed } from "./exported";
+import { kindOf, type StackState, type Tracked } from "./state";
+import type { Observation } from "./survey";
+
+/** Those of the pending creates that have got an object, as resources. */
+async function findBeingCreated(
+  { accounts, tracked }: StackState,
+  pending: PendingOperation[],
+): Promise<Tracked[]> {
+  const found = pending.map(async ({ type, resource: stored }): Promise<Tracked[]> => {
+    const kind = kindOf(stored.type);
+    const account = accounts.find(({ reference }) => reference === stored.provider);
+    // A killed run's operation stays pending even after a later run has finished the job.
+    const done = tracked.some(
+      (one) => one.stored.urn === stored.urn && !one.stored.pendingReplacement,
+    );
+    if (type !== "creating" || !kind || !account || done) return [];
+    const { values, context: declared } = split<StepContext>(revealed(stored.inputs));
+    const step = stepFor(kind, account.run, "read", { context: declared, declared: values });
+    const { find, findMarked } = kind.naming ?? {};
+    const listed = (await (find ?? findMarked)?.(values, step)) ?? [];
+    const { id } =
+      listed
+        .map((live) => kind.identify(live, declared))
+        .find(({ owner }) => owner === declared.owner) ?? {};
+    if (!id) return [];
+    const context = { ...declared, endpoint: await kind.endpoint(values, step), managed: [] };
+    return [
+      {
+        name: logicalNameOf(stored.urn),
+        id,
+        kind,
+        account,
+        recorded: values,
+        context,
+        stored,
+        creating: true,
+      },
+    ];
+  });
+  // What cannot be found this way is reported by whatever reads the same zone next.
+  return (await Promise.all(found.map((one) => one.catch(() => [])))).flat();
+}
+
+/** A stack's resources, those being created included. */
+export async function trackAll(state: StackState, pending: PendingOperation[]): Promise<Tracked[]> {
+  const creating = await findBeingCreated(state, pending);
+  return [
+    ...state.tracked.filter(({ stored }) => !creating.some((one) => one.stored.urn === stored.urn)),
+    ...creating,
+  ];
+}
+
+/** Whether a create has been pending for longer than it may take, so that its run must have been killed. */
+export function isAbandoned({ kind, context, outputs }: Observation): boolean {
+  const age = Date.now() - Date.parse(String(outputs.createTime));
+  return age > (context.timeouts?.create ?? kind.timeouts.create);
+}

@@ -1,0 +1,60 @@
+/**
+ * The one way to delete a cloud object. It takes a reason, and checks that against a direct read of
+ * the very object. A timer, a list, a missing label or a field that reads back differently is none.
+ */
+import { keyOf } from "../run/context";
+import { CloudError, unlessGone } from "../run/errors";
+import type { Step } from "../run/step";
+import { describeProblems } from "../schema/parse";
+import { Claims } from "./claims";
+import { healthNow, isDead, type Kind } from "./kind";
+import { locate } from "./read";
+import type { State } from "./stored-state";
+
+export type DeleteReason =
+  /** The engine is deleting or replacing the resource that recorded it. */
+  | { because: "planned"; state: State }
+  /** It is ours and can never run again. */
+  | { because: "dead"; id: string }
+  /** This step asked for it, and nobody has been handed it. */
+  | { because: "withdrawn"; id: string };
+
+/** Returns false if the object is still there, because the reason does not hold. */
+export async function deleteObject(kind: Kind, step: Step, reason: DeleteReason): Promise<boolean> {
+  const live =
+    reason.because === "planned"
+      ? await locate(kind, reason.state, step, "direct")
+      : await kind.get(reason.id, step);
+  if (live === undefined) return true;
+  if (reason.because === "planned") await checkPlan(kind, live, reason.state, step);
+  else if (kind.identify(live, step.context).owner !== step.context.owner) return false;
+  else if (reason.because === "dead" && !canNeverRun(kind, live, step)) return false;
+  await unlessGone(kind.delete(live, step));
+  return true;
+}
+
+/** Dead, or done with the one run that it had. */
+export function canNeverRun(kind: Kind, live: unknown, step: Step): boolean {
+  const health = healthNow(kind, live, step);
+  return isDead(health) || (kind.runsOnce !== undefined && health.phase === "idle");
+}
+
+/** The plan was made a while ago, and perhaps on a reading that no longer holds. */
+async function checkPlan(
+  kind: Kind,
+  live: unknown,
+  { id, context }: State,
+  step: Step,
+): Promise<void> {
+  if (isDead(healthNow(kind, live, step))) return;
+  const claims = Claims.of(step.run);
+  if (step.run.restoring || claims.causesOfReplacing(id)?.join() === "state") {
+    throw new CloudError(
+      "invalid",
+      "it was to be replaced because it seemed lost, but it is alive, so it is left running. Run `pulumi refresh`.",
+    );
+  }
+  const successor = claims.inputsOf(keyOf(context.urn));
+  const problem = successor && (await kind.replacementProblem?.(live, successor, step));
+  if (problem) throw new CloudError("invalid", describeProblems([problem]));
+}

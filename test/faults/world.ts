@@ -1,0 +1,353 @@
+/** Plays a history's events on a stack, and checks after each that the promises hold. */
+import assert from "node:assert/strict";
+import { audit } from "../../cli/commands/audit";
+import { keep } from "../../cli/commands/keep";
+import type { Emulator } from "../../emulator";
+import { stackMark } from "../../provider/lifecycle/ownership";
+import { tpuGuard } from "../../provider/tpu/guard";
+import { outcome, StandIn } from "../cli/stand-in";
+import { type Declared, type Program, type Stored, TestStack, ZONE } from "../support/stack";
+import { disarm, FAULTS } from "./inject";
+import { DECLARE, type Event, type Variant } from "./model";
+
+const GUARD: Program = { guard: { kind: tpuGuard, args: {} } };
+const LOST = ["PREEMPTED", "TERMINATED", "DELETING", "SUSPENDING", "SUSPENDED", "FAILED"];
+const BRIEF = { create: 120, update: 120 };
+
+/** A VM, a v1 node or a request. */
+interface Tpu {
+  id: string;
+  uid: string;
+  state: string;
+  /** As it was asked for, and as it runs. */
+  asked: any;
+  nodes: any[];
+  slices: number;
+}
+
+export class World {
+  readonly stack: TestStack;
+  readonly heir: TestStack;
+  readonly declared = new Map<string, Variant>();
+  /** Includes what was taken out while a run may have left an object behind, which state never held. */
+  readonly everDeclared = new Map<string, Variant>();
+  /** The resources that the second stack has adopted. */
+  private readonly handedOver = new Set<string>();
+  /** What each resource's last successful step was given. */
+  private readonly applied = new Map<string, { inputs: any }>();
+  /** What `keep` restored, and neither `up` nor a refresh has seen since. */
+  private readonly restored = new Set<string>();
+
+  constructor(readonly emulator: Emulator) {
+    [this.stack, this.heir] = [TestStack.on(emulator), TestStack.on(emulator)];
+    for (const one of [this.stack, this.heir])
+      one.pace = { ...one.pace, poll: 2, retry: 1, listLag: 10 };
+  }
+
+  ours<T>(objects: T[]): any[] {
+    const mark = stackMark({ stack: this.stack.identity })!;
+    const theirs = [...this.heir.state.values()].map(({ id }) => id.split("/").slice(3).join("/"));
+    return objects.filter((one: any) => {
+      const id = (one.queuedResource ?? one.name).split("/").slice(3).join("/");
+      return JSON.stringify(one).includes(mark) && !theirs.includes(id);
+    });
+  }
+
+  program(from: Map<string, Variant>, timeouts?: Declared["timeouts"], reversed = false): Program {
+    const entries = [...from].map(
+      ([name, v]) => [name, { ...DECLARE[name]!(v), timeouts }] as const,
+    );
+    if (reversed) entries.reverse();
+    entries.sort(([, a], [, b]) => (a.late ?? 0) - (b.late ?? 0));
+    return { ...GUARD, ...Object.fromEntries(entries) };
+  }
+
+  async play(event: Event) {
+    const { emulator, stack } = this;
+    if ("capacity" in event) return emulator.setCapacity(ZONE, event.capacity);
+    if ("outside" in event) return this.interfere(event.outside, event.victim);
+    if ("forget" in event) return void stack.state.delete(event.forget);
+    if ("rename" in event) return this.rename();
+    if ("handOver" in event) return this.handOver(event.handOver);
+
+    if ("up" in event) for (const edit of event.up) this.edit(edit);
+    const program = "up" in event ? this.program(this.declared, BRIEF, event.reversed) : undefined;
+    stack.logs = [];
+    const plan = program && (await stack.preview(program).catch(() => undefined));
+    const warned = stack.logs.filter(
+      ({ level, message }) => level === "warning" && /chips/.test(message),
+    );
+    const [held, before] = [new Map(stack.state), this.tpus()];
+
+    if (event.lists) {
+      const { back, times } = event.lists;
+      const path = "/(nodes|queuedResources)\\?page";
+      emulator.fault(back ? { kind: "stale", path, back, times } : { kind: "repeat", path, times });
+    }
+    if ("fault" in event && event.fault) FAULTS[event.fault.kind]!(emulator, stack, event.fault.at);
+    const givenUp = this.watchDeletes();
+    const succeeded = await (
+      program ? stack.up(program) : "keep" in event ? this.keep() : stack.refresh()
+    ).then(
+      () => true,
+      (error) => void assert.doesNotMatch(error.message, /undefined|is not a function|Cannot read/),
+    );
+    disarm(emulator, stack);
+
+    for (const tpu of givenUp.filter(({ uid }) => before.some((one) => one.uid === uid))) {
+      const [name] =
+        [...held].find(
+          ([, { id, outputs }]) =>
+            id === tpu.id && [tpu.uid, undefined].includes(outputs.__meta.seen?.uid),
+        ) ?? [];
+      assert.ok(program, `${"keep" in event ? "keep" : "refresh"} deleted a live TPU`);
+      assert.ok(!this.heirHolds(tpu), "a TPU that another stack had adopted was deleted");
+      assert.ok(name, "a live TPU that state did not hold was deleted");
+      if (!this.declared.has(name)) continue;
+      assert.ok(
+        !this.fits(tpu, name, held.get(name)!),
+        "a live TPU was replaced for no real difference",
+      );
+      if (!plan) continue;
+      assert.equal(plan[name], "replace", "a live TPU was replaced, and the plan did not say so");
+      assert.ok(
+        warned.some(({ urn }) => urn.endsWith(`::${name}`)),
+        "preview did not say what a replacement gives up",
+      );
+    }
+    const fresh = this.tpus().filter(({ uid }) => !before.some((one) => one.uid === uid));
+    if (program) this.checkUp(held, fresh, before, Boolean(succeeded && !event.lists));
+    if ("keep" in event) this.checkRestores(fresh);
+    if ("refresh" in event) this.checkRefresh(held);
+    this.checkSecrets();
+  }
+
+  /** Runs `up` until it passes, deleting by hand only what an error names, as its advice says. */
+  async converge(program: Program) {
+    for (;;) {
+      const error = await this.stack.up(program).then(
+        () => undefined,
+        (failure: Error) => failure,
+      );
+      if (!error) break;
+      if (this.removeStrays((id) => error.message.includes(id)) === 0) throw error;
+    }
+    const { stdout } = await outcome((screen) =>
+      audit(new StandIn(this.stack), { preview: false, json: true }, screen),
+    );
+    const leaked = JSON.parse(stdout).leaked.map(({ id }: any) => id);
+    // The emulator names a job by the project's number.
+    this.removeStrays((id) =>
+      leaked.some(
+        (one: string) => one.split("/").slice(3).join() === id.split("/").slice(3).join(),
+      ),
+    );
+  }
+
+  private removeStrays(isNamed: (id: string) => boolean) {
+    const tail = (id: string) => id.split("/").slice(-3).join();
+    const held = [...this.stack.state.values()].map(({ id }) => tail(id));
+    const { emulator } = this;
+    const objects = this.ours([
+      ...emulator.nodes().filter((one) => !one.queuedResource),
+      ...emulator.queuedResources(),
+      ...emulator.jobs(),
+    ]);
+    const strays = objects.filter(({ name }) => !held.includes(tail(name)) && isNamed(name));
+    for (const { name } of strays) emulator.remove(name);
+    const { openstack } = emulator.state;
+    const profiles = openstack.profiles.filter(({ uuid }) => !held.includes(uuid) && isNamed(uuid));
+    openstack.profiles = openstack.profiles.filter((one) => !profiles.includes(one));
+    return strays.length + profiles.length;
+  }
+
+  private tpus(): Tpu[] {
+    const nodes = this.emulator.nodes();
+    const requests = this.emulator
+      .queuedResources()
+      .map(({ name, createTime, state, tpu }): Tpu => {
+        const spec = tpu!.nodeSpec![0]!;
+        const own = nodes.filter(({ queuedResource }) =>
+          queuedResource?.endsWith(name.split("/").slice(3).join("/")),
+        );
+        const slices = (spec.multisliceParams ?? spec.multiNodeParams)?.nodeCount ?? 1;
+        return {
+          id: name,
+          uid: createTime,
+          state: state.state,
+          asked: spec.node,
+          nodes: own,
+          slices,
+        };
+      });
+    const plain = nodes
+      .filter(({ queuedResource }) => !queuedResource)
+      .map((one): Tpu => ({
+        id: one.name,
+        uid: one.id ?? one.createTime,
+        state: one.state,
+        asked: one,
+        nodes: [one],
+        slices: 1,
+      }));
+    return [...requests, ...plain];
+  }
+
+  /** Collects each TPU that is running or waiting when a delete for it arrives. */
+  private watchDeletes(): Tpu[] {
+    const { requests } = this.emulator;
+    const [givenUp, push] = [[] as Tpu[], requests.push.bind(requests)];
+    requests.push = (entry) => {
+      const target =
+        entry.method === "DELETE" &&
+        this.tpus().find(({ id }) => entry.path.split("?")[0]!.endsWith(id));
+      if (target && !LOST.includes(target.state)) givenUp.push(target);
+      return push(entry);
+    };
+    return givenUp;
+  }
+
+  private heirHolds({ id }: Tpu) {
+    return [...this.heir.state.values()].some((stored) => stored.id === id);
+  }
+
+  /** Whether the TPU could be made to match its declaration in place. */
+  private fits({ id, asked, slices }: Tpu, name: string, { inputs }: Stored) {
+    const v = this.declared.get(name)!;
+    if (name === "node") return asked.labels.team === v.team;
+    const [, , , zone, , shortName] = id.split("/");
+    const small = asked.acceleratorType
+      ? asked.acceleratorType.endsWith("-4")
+      : asked.acceleratorConfig.topology === "2x2";
+    const wantedName = v.named ? (name === "queued" ? name : "vm") : inputs.name;
+    return (
+      small === v.small &&
+      v.zones.includes(zone as any) &&
+      shortName === wantedName &&
+      slices === (name === "queued" && v.stopped ? 2 : 1)
+    );
+  }
+
+  private checkUp(held: Map<string, Stored>, fresh: Tpu[], before: Tpu[], clean: boolean) {
+    const { stack } = this;
+    for (const [name, stored] of stack.state)
+      if (stored !== held.get(name)) this.applied.set(name, stored);
+    const now = this.tpus().filter(({ state }) => !LOST.includes(state));
+    for (const { id, uid } of fresh.filter(({ state }) => !LOST.includes(state))) {
+      const [, , , , collection, name] = id.split("/");
+      const zones: string[] =
+        this.declared.get(collection === "nodes" ? "vm" : "queued")?.zones ?? [];
+      const twin = now.find(
+        (one) =>
+          one.uid !== uid &&
+          one.id.endsWith(`/${collection}/${name}`) &&
+          zones.includes(one.id.split("/")[3]!) &&
+          !this.heirHolds(one),
+      );
+      assert.ok(!twin, "a resource has two objects");
+    }
+    const request = stack.state.get("queued");
+    const granted = before.find(
+      ({ uid, state }) => uid === request?.outputs.__meta.seen?.uid && state === "ACTIVE",
+    );
+    if (clean && granted && this.restored.delete("queued"))
+      assert.notDeepEqual(
+        request!.outputs.hosts,
+        [],
+        "up after keep left a running slice without hosts",
+      );
+  }
+
+  private checkRestores(fresh: Tpu[]) {
+    for (const [name, { id }] of this.stack.state) {
+      const { asked } = fresh.find((one) => one.id === id) ?? {};
+      const inputs = asked && this.applied.get(name)?.inputs;
+      if (!inputs) continue;
+      this.restored.add(name);
+      const { labels, metadata } = inputs.node ?? inputs;
+      assert.deepEqual(
+        [asked.labels.team, asked.metadata?.script],
+        [labels?.team, metadata?.script],
+        "keep did not restore what was last applied",
+      );
+    }
+  }
+
+  private checkRefresh(held: Map<string, Stored>) {
+    for (const [name, { outputs }] of held) {
+      const tpu = this.tpus().find(({ uid }) => uid === outputs.__meta.seen?.uid);
+      const running = tpu && !LOST.includes(tpu.state) && !this.heirHolds(tpu);
+      assert.ok(!running || this.stack.state.has(name), "a refresh dropped a live TPU from state");
+    }
+  }
+
+  /** The engine encrypts an output only while the input at its path is secret. */
+  private checkSecrets() {
+    for (const { inputs, outputs } of this.stack.state.values()) {
+      if (inputs.__meta.secrets) continue;
+      assert.doesNotMatch(
+        JSON.stringify([inputs, outputs]),
+        /hunter2/,
+        "a former secret is in state in the clear",
+      );
+    }
+  }
+
+  private edit({ resource, to, only }: { resource: string; to?: Variant; only?: keyof Variant }) {
+    if (this.handedOver.has(resource)) return;
+    const old = this.declared.get(resource);
+    if (!to) return void this.declared.delete(resource);
+    const next =
+      old && only ? { ...old, [only]: only === "respelt" ? !old.respelt : to[only] } : to;
+    for (const map of [this.declared, this.everDeclared]) map.set(resource, next);
+  }
+
+  private async interfere(act: string, index: number) {
+    const { emulator } = this;
+    const victims = this.ours(emulator.nodes()).filter(({ state }) => state === "READY");
+    const victim = victims[index % victims.length];
+    if (!victim) return;
+    if (act === "preempt") emulator.preempt(victim.name);
+    if (act === "delete") emulator.remove(victim.queuedResource ?? victim.name);
+    if (act === "relabel" && victim.labels.team && !victim.tensorflowVersion)
+      emulator.edit(victim.name, { labels: { team: "z" } });
+    if (act === "flicker" && !victim.queuedResource) {
+      emulator.edit(victim.name, { state: "PREEMPTED" });
+      await this.stack.refresh();
+      emulator.edit(victim.name, { state: "READY" });
+    }
+  }
+
+  private keep() {
+    const options = { once: true, interval: 2, wait: 30, signal: new AbortController().signal };
+    return outcome((screen) => keep(new StandIn(this.stack), options, screen));
+  }
+
+  private rename() {
+    const v = this.declared.get("vm");
+    if (!v || !this.stack.state.has("vm") || this.everDeclared.has("renamed")) return;
+    this.stack.rename("vm", "renamed");
+    for (const map of [this.declared, this.everDeclared]) map.set("renamed", v).delete("vm");
+  }
+
+  /** The second stack adopts a running TPU, and this one takes it out of its program. */
+  private async handOver(name: string) {
+    const stored = this.stack.state.get(name);
+    const tpu = this.tpus().find(({ uid }) => uid === stored?.outputs.__meta.seen?.uid);
+    if (!stored || !tpu || !["READY", "ACTIVE"].includes(tpu.state) || this.handedOver.has(name))
+      return;
+    if (this.everDeclared.has("renamed") && name === "vm") return;
+    const [, , , zone, , shortName] = tpu.id.split("/");
+    const { acceleratorType, acceleratorConfig, runtimeVersion } = tpu.asked;
+    const shape = acceleratorType
+      ? { acceleratorType, runtimeVersion }
+      : { acceleratorConfig, runtimeVersion };
+    const args = name === "vm" ? shape : { node: shape, spot: true, sliceCount: tpu.slices };
+    await this.heir.up({
+      ...this.heir.program,
+      [name]: { kind: stored.kind, args: { ...args, zone, name: shortName, adopt: true } },
+    });
+    this.handedOver.add(name);
+    for (const map of [this.declared, this.everDeclared]) map.delete(name);
+  }
+}
