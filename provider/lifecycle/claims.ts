@@ -12,7 +12,7 @@ interface Declaration {
 
 /** The object that a resource holds, and what `diff` made of it. */
 export interface Hold extends Pick<Holding, "id" | "record"> {
-  /** The arguments that force a replacement, or `state` for an object that is dead or gone. */
+  /** The paths that force a replacement, or `state` for an object that is dead or gone. */
   replaces?: string[];
 }
 

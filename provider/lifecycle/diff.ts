@@ -15,7 +15,7 @@ import { locate } from "./read";
 import type { Inputs, State } from "./stored-state";
 
 export interface Plan {
-  /** The arguments that force a replacement, or `state` for an object that is dead or gone. */
+  /** The paths that force a replacement, or `state` for an object that is dead or gone. */
   replaces: string[];
   /** Something has to be done in the cloud. */
   work: boolean;
@@ -44,12 +44,12 @@ export function planChanges(kind: Kind, state: State, inputs: Inputs): Plan {
     !unknown || replaceIfUnknown || context.previewed === true;
   const replaces = replacing(changes)
     .filter(certain)
-    .map(({ path }) => path.split(".")[0] ?? path);
+    .map(({ path }) => path);
   if (recorded.lost || needsSuccessor(healthOf(kind, outputs))) replaces.push("state");
 
   const remark = !isUnknown(context.stack) && needsMarking(recorded.seen, context, recorded);
   return {
-    replaces: [...new Set(replaces)],
+    replaces,
     work:
       changes.some(({ effect, unknown }) => effect === "update" || unknown) ||
       recorded.unfinished === true ||

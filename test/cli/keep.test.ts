@@ -133,6 +133,49 @@ describe("keep", () => {
     assert.deepEqual(writes(emulator, mark), []);
   });
 
+  it("spares a node that looked dead, and runs again by the time it has the lock", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a") });
+    emulator.edit("a", { state: "PREEMPTED" });
+    const restore = stack.restore.bind(stack);
+    stack.restore = (losses) => (emulator.edit("a", { state: "READY" }), restore(losses));
+    assert.equal((await keepOnce()).code, 0);
+    assert.deepEqual([stack.restorations.length, writes(emulator).length], [1, 1]);
+  });
+
+  it("names a lock's holder, its age and the remedy", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a") });
+    emulator.preempt("a");
+    const lock = new StackLocked("me@box (pid 7) holds the lock.", Date.now() - 3 * 3_600_000);
+    stack.restore = () => Promise.reject(lock);
+    assert.match((await keepOnce({ wait: 0 })).stdout, /me@box .* taken 3h.* ago.*pulumi cancel/);
+  });
+
+  it("does not buy again what an unfinished destroy or a killed delete has removed", async () => {
+    const { emulator, engine, stack } = world;
+    await engine.up({ a: vm("a") });
+    emulator.remove("a");
+    stack.destroyFailed = true;
+    assert.match((await keepOnce()).stdout, /skipped a: Pulumi has begun to delete it/);
+    stack.destroyFailed = false;
+    stack.operations = [{ type: "deleting", resource: (await stack.resources()).at(-1)! }];
+    assert.match((await keepOnce()).stdout, /skipped a: Pulumi has begun to delete it/);
+    assert.deepEqual(stack.restorations, []);
+  });
+
+  it("does not ask again for a request whose termination time has passed, and nor does up", async () => {
+    const { emulator, engine, stack } = world;
+    const terminationTime = new Date(Date.now() + 1500).toISOString();
+    await engine.up({
+      a: request("a", { runDuration: { terminationTime }, waitUntil: "SUBMITTED" }),
+    });
+    await until(() => countIn(emulator, "SUSPENDED") === 1);
+    assert.deepEqual(await keepOnce(), { code: 0, stdout: "", stderr: "" });
+    await engine.assertConverged();
+    assert.deepEqual([stack.restorations, writes(emulator).length], [[], 1]);
+  });
+
   it("takes neither a partial list nor another endpoint's 404 for a loss", async () => {
     const { emulator, engine, stack } = world;
     await engine.up({ a: vm("a") });

@@ -131,7 +131,35 @@ describe("fromConfig", () => {
     ]);
   });
 
+  it("refuses a namespace that is nearly ours, which would read as an empty stack", async () => {
+    await program({});
+    pulumi.runtime.setAllConfig({
+      "accelerator:fleets": "{}",
+      "gcp:zone": "z",
+      "other:fleets": "",
+    });
+    assert.throws(fromConfig, /accelerator:fleets is not read.*Did you mean "accelerators:fleets"/);
+  });
+
+  it("passes an entry's options on as options, in the order of their dependencies", async () => {
+    const options = { retainOnDelete: "true", customTimeouts: { create: "2h" }, dependsOn: ["b"] };
+    await program({ tpuVms: { a: { ...V5E, options }, b: V5E } });
+    await knownValue(fromConfig().tpuVms.a!.id);
+    const { __meta, options: passed } = registered.a!.inputs;
+    assert.deepEqual(
+      [__meta.retain, __meta.timeouts, passed],
+      [true, { create: 7_200_000 }, undefined],
+    );
+    assert.deepEqual(Object.keys(registered).slice(-2), ["b", "a"]);
+  });
+
+  const withOptions = (options: unknown) => ({ tpuVms: { a: { options }, bee: {} } });
   for (const [config, message] of [
+    [withOptions({ protekt: true }), /tpuVms\.a\.options\.protekt .*Did you mean "protect"/],
+    [withOptions({ dependsOn: ["be"] }), /names "be", which is no entry.*Did you mean "bee"/],
+    [withOptions({ dependsOn: ["a"] }), /goes in a circle: tpuVms.a > tpuVms.a/],
+    [withOptions({ ignoreChanges: "labels" }), /options\.ignoreChanges must be a list/],
+    [withOptions({ customTimeouts: { create: "soon" } }), /customTimeouts\.create must be a/],
     [{ tpu_vms: {} }, /accelerators:tpu_vms is not a known key\. Did you mean "tpuVms"\?/],
     [{ tpuVms: [V5E] }, /must be a map of logical names/],
     [{ tpuVms: V5E }, /tpuVms\.acceleratorType must be a map of arguments/],

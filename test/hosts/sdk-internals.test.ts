@@ -11,7 +11,12 @@ import * as pulumi from "@pulumi/pulumi";
 import { EngineService } from "@pulumi/pulumi/proto/engine_grpc_pb";
 import { LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
 import { ResourceProviderClient } from "@pulumi/pulumi/proto/provider_grpc_pb";
-import { CheckRequest, ConfigureRequest } from "@pulumi/pulumi/proto/provider_pb";
+import {
+  CheckRequest,
+  ConfigureRequest,
+  DiffRequest,
+  UpdateRequest,
+} from "@pulumi/pulumi/proto/provider_pb";
 import { RegisterResourceResponse } from "@pulumi/pulumi/proto/resource_pb";
 import { debuggablePromise } from "@pulumi/pulumi/runtime/debuggable";
 import { Struct } from "google-protobuf/google/protobuf/struct_pb";
@@ -21,7 +26,9 @@ import {
   currentStack,
   hideRepliesFromDebugOutput,
   isConfigSecret,
+  isPreviewProcess,
   knownValue,
+  passIgnoreChangesAs,
   suspendStackTraces,
 } from "../../provider/hosts/dynamic/sdk-internals";
 import { UNKNOWN } from "../../provider/schema/parse";
@@ -81,10 +88,29 @@ describe("the Pulumi SDK's internals", () => {
     hideRepliesFromDebugOutput();
     assert.equal(reply("pulumi-nodejs::a"), "pulumi-nodejs::a");
     assert.match(reply("other::a"), /hunter2/);
+    hideRepliesFromDebugOutput("all");
+    assert.equal(reply("other::a"), "other::a");
     assert.match(
       readFileSync(require.resolve("@pulumi/pulumi/runtime/resource"), "utf8"),
       /RPC finished: .*\$\{innerResponse\}/,
     );
+  });
+
+  it("drop ignoreChanges on the way to a dynamic provider, and take its inputs from getNews", () => {
+    const host = readFileSync(require.resolve("@pulumi/pulumi/cmd/dynamic-provider"), "utf8");
+    assert.doesNotMatch(host, /ignorechanges/i);
+    assert.match(host, /req\.getNews\(\)\.toJavaScript\(\)/);
+    passIgnoreChangesAs("ignored");
+    for (const request of [new DiffRequest(), new UpdateRequest()]) {
+      request.setNews(Struct.fromJavaScript({ a: 1 })).setIgnorechangesList(["labels"]);
+      assert.deepEqual(request.getNews()!.toJavaScript(), { a: 1, ignored: ["labels"] });
+    }
+  });
+
+  it("note a preview in the environment of the program's process", () => {
+    const runner = readFileSync(require.resolve("@pulumi/pulumi/cmd/run"), "utf8");
+    assert.match(runner, /addToEnvIfDefined\("PULUMI_NODEJS_DRY_RUN", argv\["dry-run"\]\)/);
+    assert.equal(isPreviewProcess(), false);
   });
 
   it("let the provider's process log to the engine, and fail without a stack trace", async () => {

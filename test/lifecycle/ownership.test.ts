@@ -3,40 +3,22 @@ import { startEmulator } from "../../emulator";
 import { tpuGuard } from "../../provider/tpu/guard";
 import { jobGuard } from "../../provider/vertex/custom-job";
 import { job, node, OTHER_ZONE, PARENT, request, V5E, vm } from "../support/declare";
-import { byHand, useStack, writes } from "../support/emulator";
-import { type Program, ref, TestStack, ZONE } from "../support/stack";
+import { byHand, killedUp, useStack, writes } from "../support/emulator";
+import { ref, TestStack, ZONE } from "../support/stack";
 import { until } from "../support/until";
 
 describe("ownership", () => {
   const world = useStack();
   const names = () => world.emulator.nodes().map(({ name }) => name.split("/").slice(3).join("/"));
 
-  /** Kills `up` once its create has been accepted. */
-  async function killedUp(program: Program) {
-    const { emulator, stack } = world;
-    const since = emulator.requests.length;
-    emulator.setOperationMs(60_000);
-    stack.pace.poll = 50;
-    const up = stack.up(program);
-    await until(() =>
-      emulator.requests
-        .slice(since)
-        .some(({ method, status }) => method === "POST" && status === 200),
-    );
-    stack.kill();
-    await assert.rejects(up);
-    stack.pace.poll = 4;
-    emulator.setOperationMs(10);
-  }
-
   it("finds its own node after a kill, and does not make a second", async () => {
-    await killedUp({ a: vm({ zones: [ZONE, OTHER_ZONE] }) });
+    await killedUp(world, { a: vm({ zones: [ZONE, OTHER_ZONE] }) });
     await world.stack.up({ a: vm({ zones: [OTHER_ZONE, ZONE] }) });
     assert.equal(writes(world.emulator).length, 1);
   });
 
   it("updates the node that a killed run left, taking out what is no longer declared", async () => {
-    await killedUp({ a: vm({ labels: { old: "x" }, description: "old" }) });
+    await killedUp(world, { a: vm({ labels: { old: "x" }, description: "old" }) });
     await world.stack.up({ a: vm({ labels: { team: "a" } }) });
     const { labels, description } = world.emulator.nodes()[0]!;
     assert.deepEqual([labels!.old, labels!.team, description], [undefined, "a", undefined]);
@@ -44,7 +26,7 @@ describe("ownership", () => {
   });
 
   it("reports the node that a killed run left under another name, and leaves it running", async () => {
-    await killedUp({ a: vm({ name: "first" }) });
+    await killedUp(world, { a: vm({ name: "first" }) });
     await world.stack.up({ a: vm({ name: "second", zone: OTHER_ZONE }) });
     assert.deepEqual(names(), [`${ZONE}/nodes/first`, `${OTHER_ZONE}/nodes/second`]);
     assert.match(world.stack.warnings(), /nodes\/first earlier.* left running.*audit/);
@@ -239,7 +221,7 @@ describe("ownership", () => {
     it(`refuses to finish a destroy over the ${what} of a killed run`, async () => {
       world.emulator.setJobMs(undefined);
       await world.stack.up({ guard: { kind: guard, args: {} } });
-      await killedUp({ ...world.stack.program, a: declared });
+      await killedUp(world, { ...world.stack.program, a: declared });
       await assert.rejects(world.stack.destroy(), command);
       await world.stack.up();
     });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type Emulator, type EmulatorOptions, startEmulator } from "../../emulator";
 import { stackMark } from "../../provider/lifecycle/ownership";
-import { TestStack } from "./stack";
+import { type Program, TestStack } from "./stack";
 import { recordTraffic } from "./traffic";
 import { until } from "./until";
 
@@ -70,4 +70,24 @@ export async function byHand(emulator: Emulator, method: string, path: string, b
 /** As `writes`, without those that change nothing but a node's labels, as marking it does. */
 export function writesBeyondLabels(emulator: Emulator, since = 0) {
   return writes(emulator, since).filter((line) => !/^PATCH .*\?updateMask=labels$/.test(line));
+}
+
+/** Kills `up` once its create has been accepted. */
+export async function killedUp(
+  { emulator, stack }: { emulator: Emulator; stack: TestStack },
+  program: Program,
+) {
+  const since = emulator.requests.length;
+  emulator.setOperationMs(60_000);
+  stack.pace.poll = 50;
+  const up = stack.up(program);
+  await until(() =>
+    emulator.requests
+      .slice(since)
+      .some(({ method, status }) => method === "POST" && status === 200),
+  );
+  stack.kill();
+  await assert.rejects(up);
+  stack.pace.poll = 4;
+  emulator.setOperationMs(10);
 }

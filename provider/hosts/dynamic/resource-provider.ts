@@ -81,7 +81,8 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
         );
         return {
           changes: replaces.length > 0 || work || bookkeeping,
-          replaces,
+          // The engine knows only top-level arguments.
+          replaces: [...new Set(replaces.map((path) => path.split(".")[0] ?? path))],
           deleteBeforeReplace: true,
         };
       }),
