@@ -27,6 +27,13 @@ function causeIn(stdout: string, stderr: string): string {
   return errors ? [...new Set(errors)].join(" ") : stderr.trim();
 }
 
+/** Pulumi gives a line of the stack's file, but not its name. */
+function adviceOn(cause: string, args: string[]): string {
+  if (!/invalid YAML/.test(cause) || /Pulumi\.\S*ya?ml/.test(cause)) return "";
+  const stack = args.includes("--stack") ? args[args.indexOf("--stack") + 1] : undefined;
+  return `. Mend Pulumi.${stack?.split("/").at(-1) ?? "STACK"}.yaml: Pulumi reads it before any update.`;
+}
+
 export async function runPulumi(
   args: string[],
   cwd: string,
@@ -61,7 +68,8 @@ export async function runPulumi(
   if (LOCKED.test(stderr)) throw lockedBy(stderr);
   // Only these two print diagnostics on standard output. The others print secrets there.
   const display = updating || args[0] === "preview" ? stdout : "";
-  throw new Error(`pulumi ${args[0]} failed: ${causeIn(display, stderr) || `exit code ${code}`}`);
+  const cause = causeIn(display, stderr) || `exit code ${code}`;
+  throw new Error(`pulumi ${args[0]} failed: ${cause}${adviceOn(cause, args)}`);
 }
 
 export async function pulumiCommand(): Promise<PulumiCommand> {

@@ -9,11 +9,11 @@ import { DESTROY, type Project, UP, useProject } from "../support/engine";
 import { ZONE } from "../support/stack";
 import { until } from "../support/until";
 
-async function pressCtrlCTwice({ child, printed, finished }: ReturnType<Project["start"]>) {
-  child.kill("SIGINT");
-  await until(() => /\^C received/.test(printed.output));
-  child.kill("SIGINT");
+/** Without a terminal the engine does not say that it has taken the first, so this presses until it ends. */
+async function pressCtrlCTwice({ child, finished }: ReturnType<Project["start"]>) {
+  const pressing = setInterval(() => child.kill("SIGINT"), 1000);
   await finished;
+  clearInterval(pressing);
 }
 
 describe("the real engine, interrupted", () => {

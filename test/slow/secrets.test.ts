@@ -87,8 +87,8 @@ describe("a secret, with the real engine", function () {
     const fails = (...args: string[]) => run(false, "pulumi", ["--non-interactive", ...args]);
     const tool = (succeeds: boolean, ...args: string[]) =>
       run(succeeds, process.execPath, [MAIN, ...args]);
-    const quoting = (method: string, message: string) =>
-      emulator.fault({ kind: "status", status: 400, method, message, times: Infinity });
+    const quoting = (method: string, message: string, path?: string) =>
+      emulator.fault({ kind: "status", status: 400, method, path, message, times: Infinity });
 
     const containerSpec = { ...POOL.containerSpec, env: [{ name: "TOKEN" }] };
     emulator.setToken(IN_CONFIG.accessToken);
@@ -110,16 +110,19 @@ describe("a secret, with the real engine", function () {
     await pulumi("up", "--yes", "--diff", "--debug");
     assert.equal(emulator.nodes().filter((one) => MARKER.test(JSON.stringify(one))).length, 6);
 
-    project.program(
-      program(`
-        new tpu.Vm("typo", { ...V5E, metdata: { a: secret("") } });
-        new tpu.Vm("huge", { ...V5E, metadata: { a: secret("x".repeat(600_000)) } });
-        new tpu.Vm("wrong", { ...V5E, labels: { a: secret("!") }, desiredState: secret(""), tags: secret("") });`),
-    );
-    const mistakes = await fails("preview", "--diff");
-    for (const message of [/Did you mean "metadata"/, /512 kB/, /labels\.a is not a valid/])
-      assert.match(mistakes, message);
-    assert.ok(mistakes.length < 20_000);
+    for (const [args, message] of [
+      ['metdata: { a: secret("") }', /Did you mean "metadata"/],
+      ['metadata: { a: secret("x".repeat(600_000)) }', /512 kB/],
+      [
+        'labels: { a: secret("!") }, desiredState: secret(""), tags: secret("")',
+        /labels\.a is not/,
+      ],
+    ] as const) {
+      project.program(program(`new tpu.Vm("wrong", { ...V5E, ${args} });`));
+      const output = await fails("preview", "--diff");
+      assert.match(output, message);
+      assert.ok(output.length < 20_000);
+    }
     project.program(program());
 
     // From here on two secrets are no longer inputs, though their requests still hold them.
@@ -142,10 +145,11 @@ describe("a secret, with the real engine", function () {
     assert.match(await tool(true, "status", "--json"), /\[secret\]/);
     await tool(false, "audit", "--json");
 
-    quoting("POST", "login hunter2");
+    quoting("POST", "login hunter2", "nodeId=vm");
     assert.match(await tool(false, "keep", "--once"), /failed vm: .*\[secret\]/);
     emulator.clearFaults();
-    assert.equal((await tool(true, "keep", "--once")).match(/ restored /g)?.length, 4);
+    assert.match(await tool(true, "keep", "--once"), /restored vm/);
+    assert.equal(emulator.nodes().filter(({ state }) => state === "READY").length, 6);
     await pulumi(...UP, "--refresh", "--diff");
 
     await tool(true, "ssh-config");
