@@ -9,21 +9,10 @@ import { outcome, StandIn } from "../cli/stand-in";
 import { type Declared, type Program, type Stored, TestStack, ZONE } from "../support/stack";
 import { disarm, FAULTS } from "./inject";
 import { DECLARE, type Event, type Variant } from "./model";
+import { LOST, type Tpu, tpusOf, watchDeletes } from "./tpus";
 
 const GUARD: Program = { guard: { kind: tpuGuard, args: {} } };
-const LOST = ["PREEMPTED", "TERMINATED", "DELETING", "SUSPENDING", "SUSPENDED", "FAILED"];
 const BRIEF = { create: 120, update: 120 };
-
-/** A VM, a v1 node or a request. */
-interface Tpu {
-  id: string;
-  uid: string;
-  state: string;
-  /** As it was asked for, and as it runs. */
-  asked: any;
-  nodes: any[];
-  slices: number;
-}
 
 export class World {
   readonly stack: TestStack;
@@ -77,7 +66,7 @@ export class World {
     const warned = stack.logs.filter(
       ({ level, message }) => level === "warning" && /chips/.test(message),
     );
-    const [held, before] = [new Map(stack.state), this.tpus()];
+    const [held, before] = [new Map(stack.state), tpusOf(this.emulator)];
 
     if (event.lists) {
       const { back, times } = event.lists;
@@ -85,7 +74,7 @@ export class World {
       emulator.fault(back ? { kind: "stale", path, back, times } : { kind: "repeat", path, times });
     }
     if ("fault" in event && event.fault) FAULTS[event.fault.kind]!(emulator, stack, event.fault.at);
-    const givenUp = this.watchDeletes();
+    const givenUp = watchDeletes(emulator);
     const succeeded = await (
       program ? stack.up(program) : "keep" in event ? this.keep() : stack.refresh()
     ).then(
@@ -115,7 +104,7 @@ export class World {
         "preview did not say what a replacement gives up",
       );
     }
-    const fresh = this.tpus().filter(({ uid }) => !before.some((one) => one.uid === uid));
+    const fresh = tpusOf(this.emulator).filter(({ uid }) => !before.some((one) => one.uid === uid));
     if (program) this.checkUp(held, fresh, before, Boolean(succeeded && !event.lists));
     if ("keep" in event) this.checkRestores(fresh);
     if ("refresh" in event) this.checkRefresh(held);
@@ -161,52 +150,6 @@ export class World {
     return strays.length + profiles.length;
   }
 
-  private tpus(): Tpu[] {
-    const nodes = this.emulator.nodes();
-    const requests = this.emulator
-      .queuedResources()
-      .map(({ name, createTime, state, tpu }): Tpu => {
-        const spec = tpu!.nodeSpec![0]!;
-        const own = nodes.filter(({ queuedResource }) =>
-          queuedResource?.endsWith(name.split("/").slice(3).join("/")),
-        );
-        const slices = (spec.multisliceParams ?? spec.multiNodeParams)?.nodeCount ?? 1;
-        return {
-          id: name,
-          uid: createTime,
-          state: state.state,
-          asked: spec.node,
-          nodes: own,
-          slices,
-        };
-      });
-    const plain = nodes
-      .filter(({ queuedResource }) => !queuedResource)
-      .map((one): Tpu => ({
-        id: one.name,
-        uid: one.id ?? one.createTime,
-        state: one.state,
-        asked: one,
-        nodes: [one],
-        slices: 1,
-      }));
-    return [...requests, ...plain];
-  }
-
-  /** Collects each TPU that is running or waiting when a delete for it arrives. */
-  private watchDeletes(): Tpu[] {
-    const { requests } = this.emulator;
-    const [givenUp, push] = [[] as Tpu[], requests.push.bind(requests)];
-    requests.push = (entry) => {
-      const target =
-        entry.method === "DELETE" &&
-        this.tpus().find(({ id }) => entry.path.split("?")[0]!.endsWith(id));
-      if (target && !LOST.includes(target.state)) givenUp.push(target);
-      return push(entry);
-    };
-    return givenUp;
-  }
-
   private heirHolds({ id }: Tpu) {
     return [...this.heir.state.values()].some((stored) => stored.id === id);
   }
@@ -232,7 +175,7 @@ export class World {
     const { stack } = this;
     for (const [name, stored] of stack.state)
       if (stored !== held.get(name)) this.applied.set(name, stored);
-    const now = this.tpus().filter(({ state }) => !LOST.includes(state));
+    const now = tpusOf(this.emulator).filter(({ state }) => !LOST.includes(state));
     for (const { id, uid } of fresh.filter(({ state }) => !LOST.includes(state))) {
       const [, , , , collection, name] = id.split("/");
       const zones: string[] =
@@ -275,7 +218,7 @@ export class World {
 
   private checkRefresh(held: Map<string, Stored>) {
     for (const [name, { outputs }] of held) {
-      const tpu = this.tpus().find(({ uid }) => uid === outputs.__meta.seen?.uid);
+      const tpu = tpusOf(this.emulator).find(({ uid }) => uid === outputs.__meta.seen?.uid);
       const running = tpu && !LOST.includes(tpu.state) && !this.heirHolds(tpu);
       assert.ok(!running || this.stack.state.has(name), "a refresh dropped a live TPU from state");
     }
@@ -333,7 +276,7 @@ export class World {
   /** The second stack adopts a running TPU, and this one takes it out of its program. */
   private async handOver(name: string) {
     const stored = this.stack.state.get(name);
-    const tpu = this.tpus().find(({ uid }) => uid === stored?.outputs.__meta.seen?.uid);
+    const tpu = tpusOf(this.emulator).find(({ uid }) => uid === stored?.outputs.__meta.seen?.uid);
     if (!stored || !tpu || !["READY", "ACTIVE"].includes(tpu.state) || this.handedOver.has(name))
       return;
     if (this.everDeclared.has("renamed") && name === "vm") return;

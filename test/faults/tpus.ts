@@ -1,0 +1,59 @@
+/** The TPUs of an emulator, as a history sees them from outside. */
+import type { Emulator } from "../../emulator";
+
+export const LOST = ["PREEMPTED", "TERMINATED", "DELETING", "SUSPENDING", "SUSPENDED", "FAILED"];
+
+/** A VM, a v1 node or a request. */
+export interface Tpu {
+  id: string;
+  uid: string;
+  state: string;
+  /** As it was asked for, and as it runs. */
+  asked: any;
+  nodes: any[];
+  slices: number;
+}
+
+export function tpusOf(emulator: Emulator): Tpu[] {
+  const nodes = emulator.nodes();
+  const requests = emulator.queuedResources().map(({ name, createTime, state, tpu }): Tpu => {
+    const spec = tpu!.nodeSpec![0]!;
+    const own = nodes.filter(({ queuedResource }) =>
+      queuedResource?.endsWith(name.split("/").slice(3).join("/")),
+    );
+    const slices = (spec.multisliceParams ?? spec.multiNodeParams)?.nodeCount ?? 1;
+    return {
+      id: name,
+      uid: createTime,
+      state: state.state,
+      asked: spec.node,
+      nodes: own,
+      slices,
+    };
+  });
+  const plain = nodes
+    .filter(({ queuedResource }) => !queuedResource)
+    .map((one): Tpu => ({
+      id: one.name,
+      uid: one.id ?? one.createTime,
+      state: one.state,
+      asked: one,
+      nodes: [one],
+      slices: 1,
+    }));
+  return [...requests, ...plain];
+}
+
+/** Collects each TPU that is running or waiting when a delete for it arrives. */
+export function watchDeletes(emulator: Emulator): Tpu[] {
+  const { requests } = emulator;
+  const [givenUp, push] = [[] as Tpu[], requests.push.bind(requests)];
+  requests.push = (entry) => {
+    const target =
+      entry.method === "DELETE" &&
+      tpusOf(emulator).find(({ id }) => entry.path.split("?")[0]!.endsWith(id));
+    if (target && !LOST.includes(target.state)) givenUp.push(target);
+    return push(entry);
+  };
+  return givenUp;
+}
