@@ -24,7 +24,7 @@ export class World {
   private readonly handedOver = new Set<string>();
   /** What each resource's last successful step was given. */
   private readonly applied = new Map<string, { inputs: any }>();
-  /** What `keep` restored, and neither `up` nor a refresh has seen since. */
+  /** The uids of what `keep` restored, until an `up` has seen them running. */
   private readonly restored = new Set<string>();
 
   constructor(readonly emulator: Emulator) {
@@ -193,7 +193,7 @@ export class World {
     const granted = before.find(
       ({ uid, state }) => uid === request?.outputs.__meta.seen?.uid && state === "ACTIVE",
     );
-    if (clean && granted && this.restored.delete("queued"))
+    if (clean && granted && this.restored.delete(granted.uid))
       assert.notDeepEqual(
         request!.outputs.hosts,
         [],
@@ -203,10 +203,10 @@ export class World {
 
   private checkRestores(fresh: Tpu[]) {
     for (const [name, { id }] of this.stack.state) {
-      const { asked } = fresh.find((one) => one.id === id) ?? {};
+      const { asked, uid } = fresh.find((one) => one.id === id) ?? {};
       const inputs = asked && this.applied.get(name)?.inputs;
       if (!inputs) continue;
-      this.restored.add(name);
+      this.restored.add(uid!);
       const { labels, metadata } = inputs.node ?? inputs;
       assert.deepEqual(
         [asked.labels.team, asked.metadata?.script],
