@@ -141,7 +141,7 @@ describeIsolated("gcloud, on the emulator", { file: __filename, prepare }, funct
     assert.deepEqual(await vms("list"), []);
   });
 
-  it("makes a VM and a queued resource that the adopt command takes over without a write", async () => {
+  it("makes a VM and a queued resource that the adopt command takes over, writing only its marks", async () => {
     await vms(
       `create vm ${TYPE} --version=${V5E.runtimeVersion} --labels=team=a --metadata=mode=fast`,
     );
@@ -160,7 +160,12 @@ describeIsolated("gcloud, on the emulator", { file: __filename, prepare }, funct
       `${PARENT}/nodes/vm`,
       `${PARENT}/queuedResources/queued`,
     ]);
-    assert.deepEqual(writes(emulator, since), []);
+    assert.deepEqual(writes(emulator, since).sort(), [
+      `PATCH /v2/${PARENT}/nodes/slice?updateMask=labels`,
+      `PATCH /v2/${PARENT}/nodes/vm?updateMask=labels`,
+    ]);
+    const { labels } = await vms("describe vm");
+    assert.deepEqual(Object.keys(labels).sort(), ["pulumi-owner", "pulumi-stack", "team"]);
     await project.assertConverged();
 
     await project.destroy();
