@@ -40,8 +40,9 @@ export async function live(emulator: Emulator, events: Event[]) {
     if (name === "vm" || name === "renamed") return [`${tpu} ${state}`];
     if (name === "queued") return Array(v.stopped ? 2 : 1).fill(`${tpu} READY`);
     if (name === "node") return [`${v.small ? "2.12.0" : "2.13.0"} ${v.team} undefined ${state}`];
-    // A job whose delete went through in a run that then failed is never submitted again.
-    return stack.outputs(name).deleted ? [] : [`${name} ${v.team}`];
+    // A job whose cancel or delete went through in a run that then failed is never submitted again.
+    const { deleted, uid } = stack.outputs(name);
+    return deleted || world.halfDeleted.has(uid) ? [] : [`${name} ${v.team}`];
   });
   const actual = () => [
     ...world

@@ -6,6 +6,7 @@ import type { Emulator } from "../../emulator";
 import { stackMark } from "../../provider/lifecycle/ownership";
 import { tpuGuard } from "../../provider/tpu/guard";
 import { outcome, StandIn } from "../cli/stand-in";
+import { writes } from "../support/emulator";
 import { type Declared, type Program, type Stored, TestStack, ZONE } from "../support/stack";
 import { disarm, FAULTS } from "./inject";
 import { DECLARE, type Event, type Variant } from "./model";
@@ -20,6 +21,8 @@ export class World {
   readonly declared = new Map<string, Variant>();
   /** Includes what was taken out while a run may have left an object behind, which state never held. */
   readonly everDeclared = new Map<string, Variant>();
+  /** The uids of the jobs that a failed `up` cancelled on its way to a planned delete. */
+  readonly halfDeleted = new Set<string>();
   /** The resources that the second stack has adopted. */
   private readonly handedOver = new Set<string>();
   /** What each resource's last successful step was given. */
@@ -75,6 +78,7 @@ export class World {
     }
     if ("fault" in event && event.fault) FAULTS[event.fault.kind]!(emulator, stack, event.fault.at);
     const givenUp = watchDeletes(emulator);
+    const since = emulator.requests.length;
     const succeeded = await (
       program ? stack.up(program) : "keep" in event ? this.keep() : stack.refresh()
     ).then(
@@ -82,6 +86,11 @@ export class World {
       (error) => void assert.doesNotMatch(error.message, /undefined|is not a function|Cannot read/),
     );
     disarm(emulator, stack);
+
+    const job = held.get("job")?.outputs.uid;
+    const meantToGo = program && (!program.job || plan?.job === "replace");
+    const cancelled = writes(emulator, since).some((line) => line.endsWith(`/${job}:cancel`));
+    if (!succeeded && meantToGo && cancelled) this.halfDeleted.add(job);
 
     for (const tpu of givenUp.filter(({ uid }) => before.some((one) => one.uid === uid))) {
       const [name] =

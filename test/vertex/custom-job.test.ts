@@ -138,6 +138,24 @@ describe("vertex.CustomJob", () => {
     assert.equal(submissions().length, 1);
   });
 
+  it("stays cancelled when its removal fails halfway and is undone, until triggers change", async () => {
+    await world.stack.up({ a: job({ waitUntil: "RUNNING" }) });
+    world.emulator.fault({ kind: "status", status: 403, method: "DELETE", times: Infinity });
+    await assert.rejects(world.stack.destroy());
+    world.emulator.clearFaults();
+    await world.stack.up({ a: job() });
+    await world.stack.assertConverged();
+    assert.deepEqual(
+      [world.stack.outputs("a").state, submissions().length],
+      ["JOB_STATE_CANCELLED", 1],
+    );
+    assert.deepEqual(await world.stack.up({ a: job({ triggers: 1 }) }), { a: "replace" });
+    assert.equal(submissions().length, 2);
+    await world.stack.assertConverged();
+    await world.stack.destroy();
+    assert.deepEqual(world.emulator.jobs(), []);
+  });
+
   for (const [before, after] of [
     [["1"], ["2"]],
     [0, false],
