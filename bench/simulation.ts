@@ -1,0 +1,91 @@
+/** A cloud in simulated time, which plays the executor's part for the planner or for any other policy. */
+import {
+  type Action,
+  type Ask,
+  isGranted,
+  isLive,
+  type Member,
+  type Policy,
+  type Situation,
+} from "../provider/pool/model";
+import { plan } from "../provider/pool/planner";
+import { MINUTE, SECOND } from "../provider/run/run";
+
+export const STEP = 30 * SECOND;
+export const PROVISIONING = 5 * MINUTE;
+/** `keep` plans again as soon as it has acted. This many plans must be enough for one step. */
+const MOST_PLANS = 200;
+
+export type Keeper = (cloud: Cloud) => Action[];
+
+export class Cloud {
+  now = 0;
+  /** Oldest first, which is the order of each zone's queue. */
+  members: Member[] = [];
+  /** How many requests have been made. */
+  asked = 0;
+
+  constructor(
+    /** How many members a zone can hold at a time. */
+    public capacity: (zone: string, now: number) => number,
+    /** How long a request must have waited before its zone grants it. */
+    public queueTime = 0,
+  ) {}
+
+  count(status: Member["status"]): number {
+    return this.members.filter((member) => member.status === status).length;
+  }
+
+  /** Preempts the latest grants beyond each zone's capacity, starts what is due, and grants what fits. */
+  advance(): void {
+    this.now += STEP;
+    const held = new Map<string, number>();
+    const fits = ({ zone }: Member): boolean => {
+      const count = (held.get(zone) ?? 0) + 1;
+      return count <= this.capacity(zone, this.now) && Boolean(held.set(zone, count));
+    };
+    for (const member of this.members.filter(isGranted)) {
+      if (!fits(member)) Object.assign(member, { status: "dead", grantedAt: undefined });
+      else if (member.status === "starting" && this.now - (member.grantedAt ?? 0) >= PROVISIONING)
+        member.status = "running";
+    }
+    for (const member of this.members) {
+      if (member.status === "waiting" && this.now - member.since >= this.queueTime && fits(member))
+        Object.assign(member, { status: "starting", grantedAt: this.now });
+    }
+  }
+
+  /** Plans and acts until there is nothing more to do at this moment. */
+  settle(keeper: Keeper): void {
+    for (let plans = 0; plans < MOST_PLANS; plans++) {
+      const actions = keeper(this);
+      if (actions.length === 0) return;
+      for (const action of actions) this.perform(action);
+    }
+    throw new Error(`The plans do not come to an end: ${JSON.stringify(keeper(this))}`);
+  }
+
+  perform(action: Action): void {
+    if (action.do === "ask") return this.ask(action);
+    const member = this.members.find(({ id }) => id === action.member.id);
+    // As at the gate, what has changed since it was read is left alone.
+    if (!member || (isLive(member) && member.status !== action.member.status)) return;
+    if (action.do === "delete") this.members = this.members.filter((one) => one !== member);
+    else if (action.do === "update") member.drifted = false;
+    else Object.assign(member, action.note, { note: action.note, unmarked: false });
+  }
+
+  private ask({ slot, zone, search, after, withdraw }: Ask): void {
+    if (after && withdraw) this.perform({ do: "delete", why: "moved", member: after });
+    const id = `m${++this.asked}`;
+    const asked = { id, slot, zone, search, since: this.now, follows: after?.id };
+    this.members.push({ ...asked, status: "waiting", markable: true });
+  }
+}
+
+/** The product's planner, as a running `keep` calls it. */
+export function planning(policy: Policy, more: Partial<Situation> = {}): Keeper {
+  const slots = Array.from({ length: policy.size }, (_, slot) => slot);
+  return ({ members, now }) =>
+    plan(policy, { members, now, slots, extras: "ask", ...more }).actions;
+}

@@ -1,0 +1,104 @@
+/** Which slots a pool has, and which member stands for each. Every keeper must come to the same answer. */
+import {
+  hasEnded,
+  isGranted,
+  isLive,
+  isQueued,
+  isRunning,
+  type Member,
+  type Policy,
+  type Seat,
+  type Situation,
+  sortedBy,
+  type Status,
+} from "./model";
+
+const WORTH: Record<Status, number> = {
+  running: 0,
+  starting: 1,
+  unwell: 2,
+  waiting: 3,
+  asking: 4,
+  ending: 5,
+  dead: 5,
+  failed: 5,
+};
+
+/** The best first. Among equals, the one that people have had for longest; of the dead, the latest. */
+function ranked(members: Member[]): Member[] {
+  return sortedBy(members, (member) => [
+    WORTH[member.status],
+    !isLive(member) ? -member.since : member.note === undefined,
+    member.grantedAt ?? member.since,
+    member.id,
+  ]);
+}
+
+/** In a rollout, an outdated member holds its slot until its successor runs, and no longer. */
+function holderOf(members: Member[], { proactive }: Policy): Member | undefined {
+  if (!proactive) return members[0];
+  const current = members.find((member) => isRunning(member) && !member.outdated);
+  return current ?? members.find((member) => isGranted(member) && member.outdated) ?? members[0];
+}
+
+/** Seats each member in its own slot. A second one that is granted goes to a slot that has none. */
+function seatIn(
+  slots: number[],
+  policy: Policy,
+  { members, unseen = [] }: Situation,
+): { seats: Seat[]; unseated: Member[] } {
+  const seats = new Map<number | undefined, Seat>(
+    slots.map((slot) => [slot, { slot, members: [] }]),
+  );
+  const [unseated, spares]: [Member[], Member[]] = [[], []];
+  for (const member of ranked(members)) {
+    const seat = seats.get(member.slot);
+    const isUsable = isGranted(member) && member.status !== "unwell";
+    if (isUsable && (!seat || seat.members.length > 0)) spares.push(member);
+    else (seat?.members ?? unseated).push(member);
+  }
+  const wanting = sortedBy(
+    [...seats.values()].filter(
+      ({ members }) => !members.some(isGranted) && (members.length > 0 || unseen.length === 0),
+    ),
+    ({ members, slot }) => [members.some(isLive), slot],
+  );
+  for (const member of spares)
+    ((wanting.shift() ?? seats.get(member.slot))?.members ?? unseated).push(member);
+  // A place in the queue is worth more than a new request.
+  const empty = wanting.filter(({ members }) => !members.some(isLive));
+  const borrowed = unseated.filter(isQueued).slice(0, empty.length);
+  borrowed.forEach((member, at) => empty[at]?.members.push(member));
+  return {
+    seats: [...seats.values()].map(({ slot, members: found }) => {
+      const members = ranked(found);
+      return { slot, members, holder: holderOf(members, policy) };
+    }),
+    unseated: unseated.filter((member) => !borrowed.includes(member)),
+  };
+}
+
+/** A shrink takes the dead first, then the waiting, the outdated and the newest. */
+function chooseSlots(policy: Policy, situation: Situation): number[] {
+  const { slots, members, now } = situation;
+  const size = hasEnded(policy, now) ? 0 : policy.size;
+  if (slots.length === size) return slots;
+  if (slots.length > size) {
+    const { seats } = seatIn(slots, policy, situation);
+    const best = sortedBy(seats, ({ holder, slot }) =>
+      holder && isLive(holder)
+        ? [WORTH[holder.status], holder.outdated === true, holder.since, slot]
+        : [WORTH.dead, false, 0, slot],
+    );
+    return best.slice(0, size).map(({ slot }) => slot);
+  }
+  // A killed run may have begun to fill the new ones.
+  const begun = ranked(members.filter(isLive)).flatMap(({ slot }) => slot ?? []);
+  const lowest = Array.from({ length: size }, (_, slot) => slot);
+  return [...new Set([...slots, ...begun, ...lowest])].slice(0, size);
+}
+
+export function seat(policy: Policy, situation: Situation): { seats: Seat[]; unseated: Member[] } {
+  const slots = [...chooseSlots(policy, situation)].sort((a, b) => a - b);
+  return seatIn(slots, policy, situation);
+}
