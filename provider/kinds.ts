@@ -6,6 +6,7 @@ import type { Kind } from "./lifecycle/kind";
 import { workerLoggingKind } from "./tensorflow/worker-logging";
 import { tpuGuard } from "./tpu/guard";
 import { nodeKind } from "./tpu/legacy-node";
+import { tpuPoolKind } from "./tpu/pool/kind";
 import { queuedResourceKind } from "./tpu/queued-resource/kind";
 import { vmKind } from "./tpu/vm";
 import { customJobKind, jobGuard } from "./vertex/custom-job";
@@ -15,6 +16,7 @@ export const KINDS: Kind[] = [
   nodeKind,
   vmKind,
   queuedResourceKind,
+  tpuPoolKind,
   tpuGuard,
   customJobKind,
   jobGuard,

@@ -5,9 +5,9 @@
 import { Claims } from "../lifecycle/claims";
 import type { Inventory, Listed, Scope } from "../lifecycle/inspection";
 import { defineKind, type Kind } from "../lifecycle/kind";
-import { isOfStack, stackMark } from "../lifecycle/ownership";
+import { isNamedFor, isOfStack, stackMark } from "../lifecycle/ownership";
 import { CloudError } from "../run/errors";
-import { MINUTE, type Run } from "../run/run";
+import { type Holding, MINUTE, type Run } from "../run/run";
 import type { Step } from "../run/step";
 import { object, type Values } from "../schema/fields";
 import { whole } from "./api";
@@ -20,6 +20,12 @@ interface Guarding {
   endpoint(run: Run, place: Scope): string;
   /** What the guarded kinds have made. */
   inventories: Inventory[];
+}
+
+/** State lacks the members that `keep` has made since, but their names show whose they are. */
+function holds({ id, parts, record }: Holding, one: Listed): boolean {
+  if (!parts || !record) return id === one.id;
+  return parts.includes(one.id) || isNamedFor(one.name, record.owner);
 }
 
 /** What is this stack's, and is held by none of its resources. */
@@ -36,7 +42,9 @@ async function findLeaks(
     one !== undefined &&
     isOfStack(one, context.stack, urns) &&
     !Claims.of(run).holderOf(one.id) &&
-    !holdings.some(({ id }) => id === one.id);
+    !holdings.some((holding) => holds(holding, one));
+  // A group's members have names that nobody can guess, so only a list can show them.
+  if (interrupted.some(({ parts }) => parts)) await run.sleep(run.pace.listLag);
   const search = async (inventory: Inventory): Promise<Listed[]> => {
     const listings = places.map((place) =>
       inventory.list(run, place, { mark: stackMark(context) }),

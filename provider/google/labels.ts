@@ -8,6 +8,8 @@ export const STACK_LABEL = "pulumi-stack";
 export const OWNER_LABEL = "pulumi-owner";
 /** On jobs, a digest of the inputs that they were submitted with. */
 export const INPUTS_LABEL = "pulumi-inputs";
+/** On a pool's members, where the name does not say it all. */
+export const SLOT_LABEL = "pulumi-slot";
 
 const RESERVED = [STACK_LABEL, OWNER_LABEL, INPUTS_LABEL];
 const MOST_LABELS = 64 - RESERVED.length;
@@ -32,7 +34,7 @@ export function labelsField(longest: number): Optional<Labels, Record<string, In
     error: ({ input }) => `is not a valid label value: "${input}". Use ${allowed}.`,
   });
   return map(key, text(value))
-    .sharedWith(new RegExp(`^(goog-.*|${RESERVED.join("|")})$`))
+    .sharedWith(new RegExp(`^(goog-.*|${SLOT_LABEL}|${RESERVED.join("|")})$`))
     .checked((labels) =>
       Object.keys(labels).length > MOST_LABELS
         ? `has more than ${MOST_LABELS} entries, which leaves no room for ours in Google's 64.`
@@ -45,7 +47,12 @@ export function marked(labels: Labels | undefined, context: StepContext | undefi
   const { [STACK_LABEL]: oldStack, [OWNER_LABEL]: oldOwner, ...others } = labels ?? {};
   if (!context) return others;
   const stack = stackMark(context);
-  return { ...others, [OWNER_LABEL]: context.owner, ...(stack ? { [STACK_LABEL]: stack } : {}) };
+  return {
+    ...others,
+    [OWNER_LABEL]: context.owner,
+    ...(stack ? { [STACK_LABEL]: stack } : {}),
+    ...(context.note ? { [SLOT_LABEL]: context.note } : {}),
+  };
 }
 
 export function marksIn(labels: Labels | undefined): Pick<Identity, "owner" | "stack"> {

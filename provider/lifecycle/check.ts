@@ -15,6 +15,7 @@ import {
 } from "../schema/parse";
 import { admit } from "./adoption";
 import { Claims, type Hold, holdingsOf } from "./claims";
+import { foreseeGroup } from "./group";
 import { type Kind, stepFor } from "./kind";
 import { defaultName, ownerToken } from "./ownership";
 import { findNamed, placesOf, possibleIds, refusedEverywhere } from "./places";
@@ -55,7 +56,7 @@ export async function check(
   const draft = withoutUnknowns(given.values) as Values;
   const defaults = plain((await kind.defaults?.(draft, previous, step)) ?? {});
   if (kind.fields.traits.children?.name && owner) {
-    defaults.name = previous.name ?? defaultName(step.logicalName, owner);
+    defaults.name ??= previous.name ?? defaultName(step.logicalName, owner);
   }
   const missing = Object.entries(defaults).filter(([field]) => !(field in given.values));
   const {
@@ -95,6 +96,8 @@ export async function check(
       field: named ? "name" : (kind.naming?.fields[0] ?? "name"),
       reason: `leads to the same ${kind.noun} as the resource "${rival.split("::").slice(1).join("::")}". ${remedy}; if one was renamed with an alias, the other needs another logical name.`,
     });
+  } else if (isNew && located && kind.group) {
+    if (!replaced) problems.push(...(await foreseeGroup(kind.group, step)));
   } else if (isNew && located) {
     problems.push(...(await obstacles(kind, spec, step, replaced)));
   }
@@ -144,7 +147,7 @@ async function holderOfToken(
   hold: Hold | undefined,
 ): Promise<string | undefined> {
   const { urn, owner } = step.context;
-  if (!owner || !(kind.naming?.find ?? kind.naming?.findMarked)) return undefined;
+  if (!owner || !(kind.naming?.find ?? kind.naming?.findMarked ?? kind.group)) return undefined;
   const holder = (await holdingsOf(step))?.find(
     (one) => one.record?.owner === owner && keyOf(one.urn) !== keyOf(urn) && one.id !== hold?.id,
   );

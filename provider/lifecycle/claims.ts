@@ -12,7 +12,7 @@ interface Declaration {
 }
 
 /** The object that a resource holds, and what `diff` made of it. */
-export interface Hold extends Pick<Holding, "id" | "record"> {
+export interface Hold extends Pick<Holding, "id" | "record" | "parts"> {
   /** The paths that force a replacement, or `state` for an object that is dead or gone. */
   replaces?: string[];
 }
@@ -79,9 +79,14 @@ export class Claims {
     return [...this.released.values()].find((hold) => hold.id === id)?.replaces;
   }
 
-  /** The resource, still in the program, that holds this object. */
-  holderOf(id: string): string | undefined {
-    return [...this.holds].find(([key, hold]) => hold.id === id && this.declarations.has(key))?.[0];
+  /** The resource, still in the program, that holds this object, alone or as a member. */
+  holderOf(id: string, besides?: string): string | undefined {
+    return [...this.holds].find(
+      ([key, hold]) =>
+        (hold.id === id || hold.parts?.includes(id)) &&
+        key !== besides &&
+        this.declarations.has(key),
+    )?.[0];
   }
 
   /** The ids of all that the resources seen so far hold. */
@@ -105,9 +110,13 @@ export async function holdingsOf(step: Step): Promise<Holding[] | undefined> {
   return (await firstHoldings(step))?.filter(({ id }) => id);
 }
 
+/** The creates of this resource that earlier runs began and never recorded. */
+export async function interruptedCreates(step: Step): Promise<Holding[]> {
+  const key = keyOf(step.context.urn);
+  return (await firstHoldings(step))?.filter(({ urn, id }) => !id && keyOf(urn) === key) ?? [];
+}
+
 /** The ids that an object could have, if an earlier run was killed while it created this resource. */
 export async function interruptedIds(step: Step): Promise<string[]> {
-  const key = keyOf(step.context.urn);
-  const own = (await firstHoldings(step))?.filter(({ urn }) => keyOf(urn) === key) ?? [];
-  return own.flatMap(({ possibleIds = [] }) => possibleIds);
+  return (await interruptedCreates(step)).flatMap(({ possibleIds = [] }) => possibleIds);
 }

@@ -18,7 +18,9 @@ export type DeleteReason =
   /** It is ours and can never run again. */
   | { because: "dead"; id: string }
   /** This step asked for it, and nobody has been handed it. */
-  | { because: "withdrawn"; id: string };
+  | { because: "withdrawn"; id: string }
+  /** A group's plan has chosen it. `holds` says whether it is still the group's, and as the plan saw it. */
+  | { because: "chosen"; id: string; holds(live: unknown): boolean; ifQueued?: boolean };
 
 /** Returns false if the object is still there, because the reason does not hold. */
 export async function deleteObject(kind: Kind, step: Step, reason: DeleteReason): Promise<boolean> {
@@ -28,10 +30,15 @@ export async function deleteObject(kind: Kind, step: Step, reason: DeleteReason)
       : await kind.get(reason.id, step);
   if (live === undefined) return true;
   if (reason.because === "planned") await checkPlan(kind, live, reason.state, step);
-  else if (kind.identify(live, step.context).owner !== step.context.owner) return false;
-  else if (reason.because === "dead" && !canNeverRun(kind, live, step)) return false;
-  await unlessGone(kind.delete(live, step));
+  else if (!holds(reason, kind, live, step)) return false;
+  await unlessGone(kind.delete(live, step, reason.because === "chosen" && reason.ifQueued));
   return true;
+}
+
+function holds(reason: DeleteReason, kind: Kind, live: unknown, step: Step): boolean {
+  if (reason.because === "chosen") return reason.holds(live);
+  if (kind.identify(live, step.context).owner !== step.context.owner) return false;
+  return reason.because !== "dead" || canNeverRun(kind, live, step);
 }
 
 /** Dead, or done with the one run that it had. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyOf } from "../run/context";
+import { keyOf, type StepContext } from "../run/context";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import { type Change, compare, replacing } from "../schema/compare";
@@ -55,10 +55,14 @@ export function planChanges(kind: Kind, state: State, inputs: Inputs): Plan {
       changes.some(({ effect, unknown }) => effect === "update" || unknown) ||
       recorded.unfinished === true ||
       remark,
-    bookkeeping: (["timeouts", "secrets", "retain", "stack"] as const).some(
-      (key) => !isDeepStrictEqual(context[key], recorded[key]),
-    ),
+    bookkeeping: optionsDiffer(context, recorded),
   };
+}
+
+export function optionsDiffer(context: StepContext, recorded: StepContext): boolean {
+  return (["timeouts", "secrets", "retain", "stack"] as const).some(
+    (key) => !isDeepStrictEqual(context[key], recorded[key]),
+  );
 }
 
 export async function diff(kind: Kind, run: Run, state: State, inputs: Inputs): Promise<Plan> {

@@ -34,6 +34,30 @@ export interface RunsOnce<Spec, Live> {
   whenGone(outputs: Values, spec?: Spec): Values;
 }
 
+/** What a declaration would do to a group's members. */
+export interface Outlook {
+  work: boolean;
+  /** The ids of the members that it has, or would adopt. */
+  parts: string[];
+  problems: Problem[];
+}
+
+/**
+ * For a resource that stands for many objects, which others may make and delete between runs. It is
+ * judged by a look at them and never by its state, and its `create` serves for updates too.
+ */
+export interface Group<Spec> {
+  idOf(spec: Draft<Spec>, context: StepContext): string;
+  /** Looks, and says on the resource's row what `up` would do. */
+  preview(spec: Spec, step: Step): Promise<Outlook>;
+  /** The ids of the members that these outputs record. */
+  partsOf(outputs: Values): string[];
+  /** What deleting it would give up, by these outputs. */
+  describeLoss(outputs: Values): string | undefined;
+  /** Whether these arguments adopt an object of this short name. */
+  adopts(args: Values, logicalName: string, name: string): boolean;
+}
+
 /**
  * All that is particular to one type of resource. The shared lifecycle decides what to call and when.
  * `Spec` is the checked declaration and `Live` the object as its service reports it.
@@ -58,6 +82,7 @@ export interface Kind<Spec = Values, Live = unknown> {
   guard?: Kind;
   naming?: Naming<Spec, Live>;
   runsOnce?: RunsOnce<Spec, Live>;
+  group?: Group<Spec>;
 
   /** Arguments taken from the settings, from the `previous` inputs or from the environment. */
   defaults?(draft: Draft<Spec>, previous: Draft<Spec>, step: Step): Eventually<Draft<Spec>>;
@@ -90,8 +115,11 @@ export interface Kind<Spec = Values, Live = unknown> {
   update?(live: Live, spec: Spec, changes: Change[], step: Step): Promise<Live>;
   /** Gives the object the marks of `owner`, or with none takes them off. It restarts nothing. */
   mark?(live: Live, owner: StepContext | undefined, step: Step): Promise<Live>;
-  /** Deletes the object and waits until it is gone. Only `delete-gate.ts` calls it. */
-  delete(live: Live, step: Step): Promise<void>;
+  /**
+   * Deletes the object and waits until it is gone. Only `delete-gate.ts` calls it.
+   * With `ifQueued`, the service is asked to refuse if it has granted the object meanwhile.
+   */
+  delete(live: Live, step: Step, ifQueued?: boolean): Promise<void>;
 }
 
 /** Checks a description, and gives it the type that the lifecycle handles all kinds by. */

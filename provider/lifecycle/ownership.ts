@@ -37,11 +37,16 @@ export function wasRetained(found: Pick<Identity, "stack">): boolean {
   return "stack" in found && found.stack === undefined;
 }
 
-/** A strict RFC 1035 name, with room left for a slice's number. */
+/** The start of a strict RFC 1035 name. */
+export function stemOf(text: string, longest: number): string {
+  const words = text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
+  const stem = (/^[a-z]/.test(words) ? words : `a-${words}`).slice(0, longest);
+  return stem.replace(/-+/g, "-").replace(/-$/, "");
+}
+
+/** It leaves room for a slice's number. */
 export function defaultName(logicalName: string, owner: string): string {
-  const words = logicalName.toLowerCase().replace(/[^a-z0-9]+/g, "-");
-  const stem = (/^[a-z]/.test(words) ? words : `a-${words}`).slice(0, 48);
-  return `${stem}-${owner.slice(0, 8)}`.replace(/-+/g, "-");
+  return `${stemOf(logicalName, 48)}-${owner.slice(0, 8)}`;
 }
 
 /** Whether `name` ends as the default names of this owner do. Nobody types such a name by chance. */

@@ -24,7 +24,7 @@ export async function findReplaced(
   step: Step,
   hold: Hold | undefined,
 ): Promise<Replaced | undefined> {
-  if (!kind.naming?.find && !kind.runsOnce) return undefined;
+  if (!kind.naming?.find && !kind.runsOnce && !kind.group) return undefined;
   // `--replace`, taint and `replaceWith` skip `diff`, so only state shows that they are replacements.
   const key = keyOf(step.context.urn);
   const held: Hold | undefined =
@@ -66,6 +66,7 @@ export async function judgeReplacement(
 
 /** Such as "8 running chips (v5litepod-8, spot) in us-central1-a". Undefined if there is nothing to lose. */
 export function describeLoss(kind: Kind, outputs: Values): string | undefined {
+  if (kind.group) return kind.group.describeLoss(outputs);
   const health = healthOf(kind, outputs);
   if (!kind.inspection || !kind.inspection.restorable || isDead(health)) return undefined;
   const { chips, type, tier } = kind.inspection.capacity?.(outputs) ?? {};

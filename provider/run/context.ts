@@ -29,6 +29,8 @@ export interface StepContext extends HostContext {
   owner: string;
   /** `check` saw these inputs with unknowns in them. The engine also diffs unchecked ones. */
   previewed?: boolean;
+  /** What a pool has to say of a member. It is written with the marks. */
+  note?: string;
 }
 
 /** A URN without its stack and project, which a rename would change. */

@@ -40,6 +40,8 @@ export interface Holding {
   id: string;
   /** For such a create, the ids that its object could have. */
   possibleIds?: string[];
+  /** For a group, the ids of the members that state records. */
+  parts?: string[];
   /** Which object of that id it is, for a resource of ours. */
   record?: { owner: string; seen?: { uid?: string; owner?: string } };
 }

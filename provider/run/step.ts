@@ -13,6 +13,8 @@ export interface Progress {
   accepted(id: string): void;
   /** The object was read. */
   saw(live: unknown): void;
+  /** For a step that is one of many: it has begun to wait. It then shows no progress of its own. */
+  waiting?(): void;
 }
 
 export interface StepOptions {
@@ -97,6 +99,7 @@ export class Step {
 
   /** Shows `status` and the time spent. Short waits stay silent, and long ones repeat ever less. */
   progress(status: string, advice?: string): void {
+    if (this.options.progress?.waiting) return this.options.progress.waiting();
     const now = this.run.now();
     const { poll } = this.run.pace;
     const elapsed = now - this.started;
@@ -118,6 +121,7 @@ export class Step {
   ): Promise<T> {
     const since = this.run.now();
     const { poll } = this.run.pace;
+    this.options.progress?.waiting?.();
     for (let looks = 0, holdOff = 0; ; looks++) {
       const interval = Math.min(Math.max((this.run.now() - since) / 60, poll), 10 * poll);
       const rest = Math.max(holdOff, looks > 0 && !pause ? interval : 0);

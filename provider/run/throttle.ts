@@ -1,4 +1,5 @@
 import { isClass } from "./errors";
+import type { Run } from "./run";
 import type { Step } from "./step";
 
 const DEFAULT_CREATES_PER_MINUTE = 60;
@@ -11,16 +12,25 @@ interface Throttle {
   queue: Promise<unknown>;
 }
 
+function throttleOf(run: Run): Throttle {
+  return run.once("throttle", () => ({ sent: [], pausedUntil: 0, queue: Promise.resolve() }));
+}
+
+const limitOf = (run: Run): number => run.settings.createsPerMinute ?? DEFAULT_CREATES_PER_MINUTE;
+
+/** How many creates could be sent now without waiting, if the share `reserved` of the limit is left alone. */
+export function createsLeft(run: Run, reserved = 0): number {
+  const { sent, pausedUntil } = throttleOf(run);
+  const now = run.now();
+  const recent = sent.filter((at) => at + run.pace.minute > now).length;
+  return now < pausedUntil ? 0 : Math.max(0, Math.ceil(limitOf(run) * (1 - reserved)) - recent);
+}
+
 /** Sends a create in its turn, within the `createsPerMinute` that all of a provider's creates share. */
 export async function throttled<T>(step: Step, create: () => Promise<T>): Promise<T> {
   const { run } = step;
   const { minute, poll } = run.pace;
-  const limit = run.settings.createsPerMinute ?? DEFAULT_CREATES_PER_MINUTE;
-  const throttle = run.once<Throttle>("throttle", () => ({
-    sent: [],
-    pausedUntil: 0,
-    queue: Promise.resolve(),
-  }));
+  const [limit, throttle] = [limitOf(run), throttleOf(run)];
   const delay = (): number =>
     Math.max((throttle.sent.at(-limit) ?? -Infinity) + minute, throttle.pausedUntil) - run.now();
 

@@ -3,6 +3,7 @@ import { marksIn } from "../google/labels";
 import { defaultPlace, requirePlace } from "../google/location";
 import { lastSegment, partsOfName } from "../google/standard/names";
 import type { Inventory, Listed, Listing } from "../lifecycle/inspection";
+import { stemOfMember } from "../pool/names";
 import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import { type Named, type Store, type Version } from "./api";
@@ -133,10 +134,12 @@ export const vmInventory = tpuInventory("v2", ({ nodes }) =>
   nodes.filter((node) => !isLegacy(node)).map(listedNode),
 );
 
-/** The resource, alone or in a fleet, whose logical name a default name would begin with. */
+/** The resource, alone, in a fleet or a pool, whose logical name a default name would begin with. */
 function likelyUrns(id: string): string[] {
   const stem = lastSegment(id).replace(/-[^-]*$/, "");
   const type = (name: string): string => `pulumi-nodejs:dynamic/tpu:${name}`;
+  const pool = stemOfMember(lastSegment(id));
+  if (pool) return [`::::${type("Pool")}::${pool}`];
   return ["", `${type("Fleet")}$`].map(
     (parent) => `::::${parent}${type("QueuedResource")}::${stem}`,
   );

@@ -1,5 +1,6 @@
 /** Small valid declarations, for tests to vary. */
 import { nodeKind } from "../../provider/tpu/legacy-node";
+import { tpuPoolKind } from "../../provider/tpu/pool/kind";
 import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
 import { customJobKind } from "../../provider/vertex/custom-job";
@@ -33,6 +34,12 @@ export const node = (args = {}, options: Options = {}): Declared => ({
 export const request = (args: Record<string, any> = {}, options: Options = {}): Declared => ({
   kind: queuedResourceKind,
   args: { ...args, node: { ...V5E, ...args.node } },
+  ...options,
+});
+
+export const pool = (args: Record<string, any> = {}, options: Options = {}): Declared => ({
+  kind: tpuPoolKind,
+  args: { size: 3, spot: true, ...args, node: { ...V5E, ...args.node } },
   ...options,
 });
 

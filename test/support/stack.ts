@@ -9,6 +9,7 @@ import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
 import { allSettled } from "../../provider/run/all-settled";
 import { HOUR, type Pace, Run } from "../../provider/run/run";
 import { parseSettings } from "../../provider/run/settings";
+import { parsePropertyPath } from "../../provider/schema/ignore";
 import { UNKNOWN } from "../../provider/schema/parse";
 import { until } from "./until";
 
@@ -226,12 +227,18 @@ export class TestStack {
       ([urn]) => !this.state.has(urn.split("::").at(-1)!),
     );
     const holdings = async () => [
-      ...[...this.state.values()].map(({ id, inputs, outputs }) => ({
+      ...[...this.state.values()].map(({ kind, id, inputs, outputs }) => ({
         id,
+        parts: kind.group?.partsOf(outputs),
         urn: inputs.__meta.urn,
         record: outputs.__meta,
       })),
-      ...interrupted.map(([urn, possibleIds]) => ({ id: "", urn, possibleIds })),
+      ...interrupted.map(([urn, possibleIds]) => ({
+        id: "",
+        urn,
+        possibleIds,
+        parts: urn.includes(":Pool::") ? [] : undefined,
+      })),
     ];
     const { env, pace } = this;
     const run = new Run(parseSettings(this.settings), {
@@ -311,6 +318,7 @@ export class TestStack {
       timeouts,
       retain,
       secrets,
+      ignored: kind.group && ignoreChanges?.map(parsePropertyPath),
     };
     const news = JSON.parse(JSON.stringify({ ...args, __meta, __provider: "stub" }));
     const check = async (olds: any) => {

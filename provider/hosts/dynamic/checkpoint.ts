@@ -52,14 +52,20 @@ export async function readHoldings({
   if (!checkpoint || (!isUnknown(stack) && !checkpoint.resources.some(({ id }) => id === stack)))
     return undefined;
   return [
-    ...checkpoint.resources.map(({ urn, id = "", outputs }) => ({
+    ...checkpoint.resources.map(({ urn, id = "", type, outputs }) => ({
       urn,
       id,
+      parts: kindOf(type)?.group?.partsOf(outputs ?? {}),
       record: outputs?.[META] as Holding["record"],
     })),
     ...checkpoint.creating.map(({ urn, type, inputs = {} }) => {
       const kind = kindOf(type);
-      return { urn, id: "", possibleIds: kind && possibleIds(kind, inputs) };
+      return {
+        urn,
+        id: "",
+        possibleIds: kind && possibleIds(kind, inputs),
+        parts: kind?.group && [],
+      };
     }),
   ];
 }

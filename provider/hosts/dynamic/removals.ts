@@ -5,15 +5,18 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { StoredResource } from "../../inspect/exported";
 import { kindOf } from "../../inspect/state";
+import type { Kind } from "../../lifecycle/kind";
 import { describeLoss } from "../../lifecycle/replacement";
 import { logicalNameOf } from "../../run/context";
-import type { Values } from "../../schema/fields";
+import { type Values, valuesOf } from "../../schema/fields";
 import { readCheckpoint } from "./checkpoint";
 import { organization } from "./provider";
 import { isPreviewProcess, knownValue } from "./sdk-internals";
 
 /** The URN, the id and any adopted name of each resource declared so far. */
 let declared: Promise<unknown>[] | undefined;
+/** For each group declared so far, whether it adopts an object of a given name. */
+const adopters: Promise<(name: string) => boolean>[] = [];
 
 /** From now on, the end of a preview reports the TPUs that are no longer declared. */
 export function reportRemovals(): void {
@@ -28,14 +31,27 @@ export function reportRemovals(): void {
   });
 }
 
-export function noteDeclared(resource: pulumi.CustomResource, { adopt, name }: Values): void {
+export function noteDeclared(
+  resource: pulumi.CustomResource,
+  { group }: Kind,
+  logicalName: string,
+  { adopt, name }: Values,
+): void {
   reportRemovals();
-  const names = [resource.urn, resource.id, ...(adopt && name ? [name] : [])];
-  declared?.push(...names.map((one) => knownValue(one).catch(() => undefined)));
+  if (!declared) return;
+  const known = (value: unknown): Promise<unknown> => knownValue(value).catch(() => undefined);
+  declared.push(...[resource.urn, resource.id, ...(adopt && name ? [name] : [])].map(known));
+  if (!group || !adopt) return;
+  adopters.push(
+    known({ adopt, name }).then((args) => (one) => group.adopts(valuesOf(args), logicalName, one)),
+  );
 }
 
 async function warnOfRemovals(state: Promise<StoredResource[] | undefined>): Promise<void> {
   const known = new Set(await Promise.all(declared ?? []));
+  const groups = await Promise.all(adopters);
+  const isAdopted = (id: string): boolean =>
+    groups.some((adopts) => adopts(id.slice(id.lastIndexOf("/") + 1)));
   for (const { urn, id, type, outputs = {}, retainOnDelete, pendingReplacement } of (await state) ??
     []) {
     const kind = kindOf(type);
@@ -43,7 +59,8 @@ async function warnOfRemovals(state: Promise<StoredResource[] | undefined>): Pro
       !kind ||
       retainOnDelete ||
       pendingReplacement ||
-      [urn, id, outputs.name].some((one) => one && known.has(one))
+      [urn, id, outputs.name].some((one) => one && known.has(one)) ||
+      (kind.group?.partsOf(outputs) ?? [id ?? ""]).every(isAdopted)
     )
       continue;
     const loss = describeLoss(kind, outputs);

@@ -3,6 +3,7 @@ import { check } from "../../lifecycle/check";
 import { create } from "../../lifecycle/create";
 import { deleteResource } from "../../lifecycle/delete";
 import { diff } from "../../lifecycle/diff";
+import { applyGroup, diffGroup } from "../../lifecycle/group";
 import type { Kind } from "../../lifecycle/kind";
 import { PartialFailure } from "../../lifecycle/partial-state";
 import { read } from "../../lifecycle/read";
@@ -56,6 +57,7 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
       throw failure;
     }
   }
+  const { group } = kind;
   const the = (name: unknown): string => `the ${kind.noun}${name ? ` ${String(name)}` : ""}`;
 
   return {
@@ -73,12 +75,10 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
       }),
     diff: (id, olds, news) =>
       reporting(`compare ${the(id)}`, news, async (run) => {
-        const { replaces, work, bookkeeping } = await diff(
-          kind,
-          run,
-          stateOf(id, olds),
-          inputsOf(news),
-        );
+        const [state, inputs] = [stateOf(id, olds), inputsOf(news)];
+        const { replaces, work, bookkeeping } = await (group
+          ? diffGroup(kind, group, run, state, inputs)
+          : diff(kind, run, state, inputs));
         return {
           changes: replaces.length > 0 || work || bookkeeping,
           // The engine knows only top-level arguments.
@@ -88,7 +88,9 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
       }),
     create: (inputs) =>
       reporting(`create ${the(inputs.name)}`, inputs, async (run) => {
-        const state = await create(kind, run, split(inputs));
+        const state = await (group
+          ? applyGroup(kind, group, run, split(inputs))
+          : create(kind, run, split(inputs)));
         return { id: state.id, outs: join(state) };
       }),
     read: (id, olds = {}) =>
@@ -97,9 +99,13 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
         return now ? { id, props: join(now) } : {};
       }),
     update: (id, olds, news) =>
-      reporting(`update ${the(id)}`, news, async (run) => ({
-        outs: join(await update(kind, run, stateOf(id, olds), inputsOf(news))),
-      })),
+      reporting(`update ${the(id)}`, news, async (run) => {
+        const [state, inputs] = [stateOf(id, olds), inputsOf(news)];
+        const updated = await (group
+          ? applyGroup(kind, group, run, inputs, state)
+          : update(kind, run, state, inputs));
+        return { outs: join(updated) };
+      }),
     delete: (id, olds) =>
       reporting(`delete ${the(id)}`, olds, (run) => deleteResource(kind, run, stateOf(id, olds))),
   };
@@ -111,5 +117,6 @@ function stateOf(id: string, outputs: Values): State {
 
 function inputsOf({ [IGNORED]: paths = [], ...properties }: Values): Inputs {
   const { values, context } = split<StepContext>(properties);
-  return { values, context: { ...context, ignored: (paths as string[]).map(parsePropertyPath) } };
+  const ignored = context.ignored ?? (paths as string[]).map(parsePropertyPath);
+  return { values, context: { ...context, ignored } };
 }

@@ -4,6 +4,7 @@ import type { Kind } from "../../lifecycle/kind";
 import { META, STATE_FORMAT } from "../../lifecycle/stored-state";
 import type { Action, HostContext } from "../../run/context";
 import type { Values } from "../../schema/fields";
+import { parsePropertyPath } from "../../schema/ignore";
 import { durationMs } from "../../schema/scalars";
 import { organization, type Provider, providerFor } from "./provider";
 import { noteDeclared } from "./removals";
@@ -38,6 +39,8 @@ class ManagedResource extends pulumi.CustomResource {
       stack: provider.id,
       timeouts: timeoutsOf(name, opts.customTimeouts),
       folder: pulumi.getRootDirectory() || undefined,
+      // The engine shows these to no create, and `keep` needs them from the start.
+      ignored: kind.group && opts.ignoreChanges?.map(parsePropertyPath),
       retain: opts.retainOnDelete || undefined,
       secrets: secretPaths(args).then((paths) => (paths.length > 0 ? paths : undefined)),
     };
@@ -57,7 +60,7 @@ class ManagedResource extends pulumi.CustomResource {
     } finally {
       restore();
     }
-    noteDeclared(this, args);
+    noteDeclared(this, kind, name, args);
   }
 }
 

@@ -1,6 +1,8 @@
 /** The package's `tpu` namespace. */
 import * as lookups from "../../tpu/lookups";
 import { type NodeArgs, nodeKind, type NodeState } from "../../tpu/legacy-node";
+import type { PoolArgs } from "../../tpu/pool/fields";
+import { type PoolState, tpuPoolKind } from "../../tpu/pool/kind";
 import { type VmArgs, vmKind, type VmState } from "../../tpu/vm";
 import { lookup } from "./lookup";
 import { resourceClass } from "./resource";
@@ -18,9 +20,15 @@ export type {
 } from "../../tpu/lookups";
 export type { NodeArgs, NodeState } from "../../tpu/legacy-node";
 export type { Host, NetworkEndpoint, Slice, Symptom } from "../../tpu/node/read";
+export type { PoolHost, PoolMember } from "../../pool/outputs";
+export type { PoolArgs } from "../../tpu/pool/fields";
+export type { PoolState } from "../../tpu/pool/kind";
 export type { QueuedResourceState } from "../../tpu/queued-resource/kind";
 export type { QueuedResourceArgs } from "../../tpu/queued-resource/fields";
 export type { UpcomingMaintenance, VmArgs, VmState } from "../../tpu/vm";
+
+/** Keeps `size` slices running, in whichever of its zones have room. Each member is a queued resource. */
+export class Pool extends resourceClass<PoolArgs, PoolState>(tpuPoolKind) {}
 
 /** A Cloud TPU node (API v1). Google has closed this API to most projects: for new work, use `Vm`. */
 export class Node extends resourceClass<NodeArgs, NodeState>(nodeKind) {}

@@ -25,7 +25,7 @@ const sameReservation = (spec: Values, outputs: Values): boolean => {
 const ifSeveral = (declared: unknown, actual: unknown, { sliceCount }: Values): boolean =>
   declared === actual || sliceCount === 1;
 
-export const requestFields = object({
+export const requestParts = {
   ...locationFields,
   /** Zones to try in order, when one will not take the request. The request stays while its zone is listed. */
   zones: zonesField,
@@ -122,7 +122,9 @@ export const requestFields = object({
   }),
   /** Whether `up` returns once the request is queued, or waits for its nodes. */
   waitUntil: oneOf("SUBMITTED", "ACTIVE").default("ACTIVE").updatable(),
-});
+};
+
+export const requestFields = object(requestParts);
 
 export type RequestSpec = SpecOf<typeof requestFields>;
 export type QueuedResourceArgs = ArgsOf<typeof requestFields>;

@@ -203,7 +203,11 @@ export async function markSlices(
   return { ...live, nodes: await allSettled(live.nodes.map(mark)) };
 }
 
-export async function deleteRequest({ request }: LiveRequest, step: Step): Promise<void> {
+export async function deleteRequest(
+  { request }: LiveRequest,
+  step: Step,
+  ifQueued = false,
+): Promise<void> {
   const store = requests(step);
   const same = (now: Request | undefined): Request | undefined =>
     now?.createTime === request.createTime ? now : undefined;
@@ -215,8 +219,10 @@ export async function deleteRequest({ request }: LiveRequest, step: Step): Promi
       )
     : request;
   if (deletable) {
+    // Without force, the service refuses to delete a request that has nodes.
+    const query: Record<string, string> = ifQueued ? {} : { force: "true" };
     const left = await follow(step, store, request, {
-      operation: await store.api.start("DELETE", request.name, { query: { force: "true" } }),
+      operation: await store.api.start("DELETE", request.name, { query }),
       assess: (now) => (!same(now) ? "finished" : mustWait(now) ? "pending" : "ask"),
       describe: stateOfRequest,
     });

@@ -46,7 +46,7 @@ export interface LiveRequest {
 }
 
 export const BEFORE_THE_GRANT = ["CREATING", "ACCEPTED", "WAITING_FOR_RESOURCES"];
-const WITHOUT_NODES = [...BEFORE_THE_GRANT, "SUSPENDED", "FAILED"];
+export const WITHOUT_NODES = [...BEFORE_THE_GRANT, "SUSPENDED", "FAILED"];
 const byNumber = (a: string, b: string): number => a.localeCompare(b, "en", { numeric: true });
 
 export function stateOfRequest(request: Request | undefined): string {

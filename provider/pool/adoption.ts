@@ -1,0 +1,118 @@
+/** Takes existing requests into a pool. Nothing that is adopted may be deleted for it. */
+import { Claims } from "../lifecycle/claims";
+import { digest } from "../lifecycle/ownership";
+import { keyOf } from "../run/context";
+import { type Problem, when } from "../schema/parse";
+import { isLive } from "./model";
+import { numberIn } from "./names";
+import { count } from "./outputs";
+import type { PoolSpec } from "./policy";
+import { readMember, type Reading } from "./reading";
+import type { Session } from "./session";
+import { named } from "./summary";
+
+/** Whether `adopt` asks for the object of this short name. */
+export function isWanted({ adopt, name: stem = "" }: Partial<PoolSpec>, name: string): boolean {
+  return Array.isArray(adopt)
+    ? adopt.includes(name)
+    : adopt === true && numberIn(name, stem) !== undefined;
+}
+
+function obstacleTo(
+  { step, declaration }: Session,
+  { member, causes }: Reading,
+): string | undefined {
+  const claims = Claims.of(step.run);
+  const holder =
+    claims.holderOf(member.id, keyOf(step.context.urn)) ?? claims.claimantOf(member.id);
+  if (holder)
+    return `is still declared as ${holder.split("::").slice(1).join("::")}. Remove that from the program in the same edit.`;
+  if (!declaration.policy.zones.includes(member.zone))
+    return `is in ${member.zone}. Add that to zones.`;
+  return causes.length > 0
+    ? `differs in ${causes.join(", ")}, and only a replacement could change that. Declare the pool as its members are, and change it afterwards.`
+    : undefined;
+}
+
+/** The requests that `adopt` names and that could serve, as direct reads show them. */
+async function findCandidates(session: Session): Promise<Reading[]> {
+  const { step, roster, declaration } = session;
+  const { source, spec } = declaration;
+  const wanted = roster.strangers.filter((live) => isWanted(spec, source.facts(live).name));
+  const found = await roster.peek(
+    wanted.map((live) => source.member.identify(live, step.context).id),
+  );
+  return found
+    .map((live) => readMember(step.run, declaration, live))
+    .filter(({ name, member, identity }) => {
+      const isOthers =
+        identity?.stack !== undefined && identity.stack !== digest(step.context.stack);
+      if (!isLive(member)) step.warn(`${name} is lost, so it is not adopted.`);
+      else if (isOthers && spec.adopt === true)
+        step.warn(
+          `Another stack manages ${name}, so it is not adopted. To take it over, list the names in adopt.`,
+        );
+      else if (isOthers)
+        step.warn(
+          `Another stack manages ${name}. Adopting it takes it over: remove it from that stack with \`pulumi-accelerators release\`.`,
+        );
+      return isLive(member) && !(isOthers && spec.adopt === true);
+    });
+}
+
+/** Gives each request that `adopt` names a slot, or says why none is adopted. It writes nothing. */
+export async function adopt(session: Session): Promise<{ adopted: string[]; problems: Problem[] }> {
+  const { roster, declaration } = session;
+  const { spec, policy, source, ledger } = declaration;
+  if (!ledger.adopting) return { adopted: [], problems: [] };
+  const candidates = await findCandidates(session);
+  const { seats, readings } = session.view();
+  const slots = seats.flatMap(({ slot, members }) => (members.some(isLive) ? slot : []));
+  const known = new Set([
+    ...roster.strangers.map((live) => source.facts(live).name),
+    ...[...readings.values()].map(({ name }) => name),
+  ]);
+  const missing =
+    Array.isArray(spec.adopt) && ledger.edition === 0
+      ? spec.adopt.filter((name) => !known.has(name))
+      : [];
+  const reasons = candidates.flatMap((one) => {
+    const obstacle = obstacleTo(session, one);
+    return obstacle ? `leads to ${one.name}, which ${obstacle}` : [];
+  });
+  const problems = [
+    ...reasons.slice(0, 3).map((reason) => ({ field: "adopt", reason })),
+    ...when(
+      roster.unseen.length > 0,
+      "adopt",
+      `has to see every zone, and ${roster.unseen.join(", ")} did not answer. Try again.`,
+    ),
+    ...when(
+      missing.length > 0,
+      "adopt",
+      `lists ${named(missing)}, which the project does not have. Correct the list.`,
+    ),
+    ...when(
+      candidates.length > 0 && slots.length + candidates.length > policy.size,
+      "size",
+      `leaves room for ${policy.size - slots.length}, but adopt leads to ${count(candidates.length, "request")}: ${named(candidates.map(({ name }) => name))}. Raise size, or list fewer names in adopt.`,
+    ),
+  ];
+  if (problems.length > 0 || candidates.length === 0) return { adopted: [], problems };
+
+  const numbered = candidates.map((one) => {
+    const number = numberIn(one.name, spec.name ?? "") ?? Number(/-(\d{1,3})$/.exec(one.name)?.[1]);
+    const isFree = !Number.isNaN(number) && !slots.includes(number);
+    if (isFree) slots.push(number);
+    return { ...one, number: isFree ? number : undefined };
+  });
+  for (const { member, identity, live, number } of numbered) {
+    let slot = number ?? 0;
+    while (number === undefined && slots.includes(slot)) slot++;
+    if (number === undefined) slots.push(slot);
+    roster.amend(member.id, { slot, adopted: { uid: identity?.uid, owner: identity?.owner } });
+    roster.saw(member.id, live);
+  }
+  session.slots = slots;
+  return { adopted: candidates.map(({ name }) => name), problems };
+}

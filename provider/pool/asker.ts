@@ -1,0 +1,109 @@
+/** Sends a pool's new requests. */
+import { randomUUID } from "node:crypto";
+import { idIn } from "../lifecycle/places";
+import { isClass, messageOf } from "../run/errors";
+import { MINUTE } from "../run/run";
+import { type Ask, isLive, type Member, type Search } from "./model";
+import { memberName, shortDigest } from "./names";
+import { memberStep, type Reading } from "./reading";
+import type { Roster } from "./roster";
+import type { Tasks } from "./tasks";
+
+export class Asker {
+  /** The searches of slots whose lost member has no successor yet. */
+  readonly owed = new Map<number, Search>();
+  /** The requests that this process has sent, by id. */
+  readonly made = new Map<string, Ask>();
+
+  constructor(
+    private readonly roster: Roster,
+    private readonly tasks: Tasks,
+  ) {}
+
+  /** Returns whether the service has accepted the request. */
+  async ask(ask: Ask): Promise<boolean> {
+    const { roster, tasks } = this;
+    const { run } = tasks;
+    const { slot, zone } = ask;
+    if (tasks.isClosed(zone) || !(await this.isStillWanted(ask))) return false;
+    const { declaration } = roster;
+    const reading = this.draft(ask);
+    const { name, member } = reading;
+    const { id, since } = member;
+    const spec = declaration.specIn(zone, name);
+    let isAccepted = false;
+    const accepted = (): void => {
+      if (!isAccepted) tasks.tell({ did: "ask", action: ask, name });
+      isAccepted = true;
+    };
+    roster.amend(id, { slot, askedAt: since });
+    roster.sent.set(id, reading);
+    this.made.set(id, ask);
+    await tasks.start(id, async (progress) => {
+      const step = memberStep(run, declaration, spec, { progress: { ...progress, accepted } });
+      try {
+        roster.saw(id, await step.withRetries(() => declaration.source.member.create(spec, step)));
+        if (tasks.zones.all.get(zone)?.cause !== "failed") tasks.zones.all.delete(zone);
+      } catch (error) {
+        const isUnclear =
+          isClass(error, "transient", "timeout") || step.uncertainSince !== undefined;
+        const isTaken = isClass(error, "exists");
+        // Unless an earlier attempt has landed, it is another keeper's.
+        if (isTaken && isUnclear) accepted();
+        else if (isTaken) this.made.delete(id);
+        const mayExist = isAccepted || isUnclear || isTaken;
+        isAccepted = mayExist && !!(await roster.read(id).catch(() => isAccepted || isTaken));
+        if (isAccepted || isTaken) return;
+        if (!isUnclear) roster.entries.delete(id);
+        this.refused(zone, error, since);
+      } finally {
+        roster.sent.delete(id);
+      }
+    });
+    return isAccepted;
+  }
+
+  /** Whether the member that an ask takes over from is still as the plan saw it. */
+  private async isStillWanted({ after, withdraw }: Ask): Promise<boolean> {
+    const { roster } = this;
+    if (!after || roster.doomed.has(after.id)) return withdraw !== "before";
+    if (!isLive(after)) {
+      // Its zone may be too ill to confirm the loss, and that is no reason to stay there.
+      const now = await roster.read(after.id).catch(() => undefined);
+      return !now || !isLive(now.member);
+    }
+    const expected = withdraw === "before" ? undefined : after.status;
+    return roster.read(after.id).then(
+      (now) => now?.member.status === expected,
+      () => false,
+    );
+  }
+
+  /** Two keepers that answer the same loss come to the same name, so the service refuses the second. */
+  private draft({ slot, zone, search, after }: Ask): Reading {
+    const { declaration, entries } = this.roster;
+    const { source, spec, context, ledger } = declaration;
+    const link = shortDigest("link", after?.id);
+    const stamp = { slot, search, link, ...declaration.digestsIn(zone) };
+    const named = (seed: unknown): { id: string; name: string } => {
+      const name = memberName(spec.name ?? "", stamp, shortDigest("nonce", seed), context.owner);
+      const place = { label: zone, spec: declaration.specIn(zone, name) };
+      return { name, id: idIn(source.member, place) ?? "" };
+    };
+    const shared = after && named([after.id, ledger.edition, Math.floor(Date.now() / MINUTE)]);
+    const isFree = shared && !this.made.has(shared.id) && !entries.has(shared.id);
+    const { id, name } = isFree ? shared : named(randomUUID());
+    const since = this.tasks.run.now();
+    const member: Member = { id, zone, status: "asking", slot, since, search };
+    return { member, name, stamp, outputs: {}, capacity: {}, machines: [], causes: [] };
+  }
+
+  private refused(zone: string, error: unknown, askedAt: number): void {
+    const { run, zones, freedAt, tell } = this.tasks;
+    const cause = isClass(error, "quota") ? "quota" : "refused";
+    const isFreed = cause === "quota" && (freedAt.get(zone) ?? -Infinity) >= askedAt;
+    if (isFreed || isClass(error, "cancelled") || run.signal.aborted) return;
+    const message = messageOf(error);
+    if (zones.add(zone, cause, message)) tell({ did: "fail", about: zone, message });
+  }
+}

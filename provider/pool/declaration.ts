@@ -1,0 +1,119 @@
+/** A pool's declaration, and how each member stands to it. */
+import { isDeepStrictEqual } from "node:util";
+import type { StepContext } from "../run/context";
+import { compare, declaredPaths, replacing } from "../schema/compare";
+import { type Values, valuesOf } from "../schema/fields";
+import { withIgnored } from "../schema/ignore";
+import { plain, toOutputs } from "../schema/outputs";
+import { getPath, updatableFields, withPath } from "../schema/updatable";
+import type { Ledger, Legacy } from "./ledger";
+import type { Policy } from "./model";
+import { shortDigest, type Stamp } from "./names";
+import { policyOf, type PoolSpec } from "./policy";
+import type { Source } from "./source";
+
+/** Stands for the value of a key that a member may have, and that matches no declaration. */
+const UNSEEN = "unseen";
+
+export class Declaration {
+  readonly policy: Policy;
+  /** The paths of a member's arguments that are compared. */
+  readonly managed: string[];
+  private readonly sharedMaps: string[];
+  private readonly digests = new Map<string, Pick<Stamp, "revision" | "queue">>();
+
+  constructor(
+    readonly source: Source,
+    readonly spec: PoolSpec,
+    readonly context: StepContext,
+    readonly ledger: Omit<Ledger, "slots" | "members">,
+  ) {
+    const { fields } = source.member;
+    this.policy = policyOf(spec, source.bounds(spec));
+    this.sharedMaps = updatableFields(fields).flatMap(({ path, field }) =>
+      field.traits.foreignKeys ? path : [],
+    );
+    const declared = this.specs().flatMap((one) => declaredPaths(fields, one));
+    this.managed = [...new Set([...declared, ...(ledger.legacy?.managed ?? [])])];
+  }
+
+  specIn(zone: string, name?: string): Values {
+    return plain({ ...this.source.memberSpec(this.spec, zone), name });
+  }
+
+  digestsIn(zone: string): Pick<Stamp, "revision" | "queue"> {
+    const { member, queueArguments } = this.source;
+    const known = this.digests.get(zone);
+    if (known) return known;
+    const spec = this.specIn(zone);
+    const changeable = [
+      ...updatableFields(member.fields).map(({ path }) => path),
+      ...queueArguments,
+    ];
+    const fixed = declaredPaths(member.fields, spec).filter((path) => !changeable.includes(path));
+    const values = (paths: string[]): unknown => paths.map((path) => [path, getPath(spec, path)]);
+    const digests = {
+      revision: shortDigest("revision", values(fixed)),
+      queue: shortDigest("queue", values(queueArguments)),
+    };
+    this.digests.set(zone, digests);
+    return digests;
+  }
+
+  /** `spec` with the keys that earlier declarations had, which are ours to take off. */
+  remembered(spec: Values, behind = false): Values {
+    return this.sharedMaps.reduce((values, path) => {
+      const declared = valuesOf(getPath(spec, path));
+      const keys = [...(this.ledger.legacy?.keys[path] ?? []), ...Object.keys(declared)];
+      const entries = keys.map((key) => [key, (behind ? undefined : declared[key]) ?? UNSEEN]);
+      return keys.length > 0 ? withPath(values, path, Object.fromEntries(entries)) : values;
+    }, spec);
+  }
+
+  /** What a member is taken to have, where the service does not show it. */
+  recorded(spec: Values, behind = false): Values {
+    return { ...this.ledger.legacy?.carried, ...(behind ? this.remembered(spec, true) : spec) };
+  }
+
+  /** The arguments that only a replacement could change, and whether others can change in place. */
+  differences(
+    observed: Values,
+    spec: Values,
+    stamp?: Stamp,
+  ): { replacing: string[]; drifted: boolean } {
+    const { fields } = this.source.member;
+    const outputs = toOutputs(fields, observed, { remembered: this.remembered(spec) });
+    const target = withIgnored(spec, outputs, this.ledger.ignored);
+    const changes = compare(fields, target, outputs, this.managed);
+    // What was made from these very arguments is up to date, however the service rewrites them.
+    const isCurrent = stamp?.revision === this.digestsIn(String(spec.zone)).revision;
+    const fixed = isCurrent ? [] : stamp ? compare(fields, target, outputs, "all") : changes;
+    return {
+      replacing: replacing(fixed).map(({ path }) => path),
+      drifted: changes.some(({ effect }) => effect === "update"),
+    };
+  }
+
+  /** What the members may have from this declaration, once another has taken its place. */
+  legacy(): Legacy {
+    const [spec = {}] = this.specs();
+    const remembered = this.remembered(spec);
+    const keys = this.sharedMaps.map((path) => [
+      path,
+      Object.keys(valuesOf(getPath(remembered, path))),
+    ]);
+    const carried = { ...this.ledger.legacy?.carried, ...this.source.carryOver(spec) };
+    return { managed: this.managed, keys: Object.fromEntries(keys), carried };
+  }
+
+  hasSameMaps(other: Declaration): boolean {
+    const [ours, theirs] = [this, other].map((one) =>
+      this.sharedMaps.map((path) => valuesOf(getPath(one.specs()[0], path))),
+    );
+    return isDeepStrictEqual(ours, theirs);
+  }
+
+  private specs(): Values[] {
+    return this.policy.zones.map((zone) => this.specIn(zone));
+  }
+}

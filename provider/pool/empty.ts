@@ -1,0 +1,50 @@
+/** Deletes all of a pool's members. */
+import { Claims } from "../lifecycle/claims";
+import { keyOf } from "../run/context";
+import { CloudError } from "../run/errors";
+import { atOnce } from "./at-once";
+import { isLive } from "./model";
+import { count } from "./outputs";
+import type { Session } from "./session";
+
+/** The session has looked once. It looks until it finds none, since `keep` may have been at work. */
+export async function empty(session: Session): Promise<void> {
+  const { step, roster, tasks, executor } = session;
+  const { run, context } = step;
+  const claims = Claims.of(run);
+  // A member that is lost or gone may have a successor that the lists do not show yet.
+  let mayHideOne = session.view().seats.some(({ holder }) => !holder || !isLive(holder));
+  for (;;) {
+    const members = roster
+      .readings()
+      .map(({ member }) => member)
+      .filter(({ id }) => !claims.holderOf(id, keyOf(context.urn)));
+    const foundAlive = new Set<string>();
+    await atOnce(members, (member) =>
+      executor.tender.discard({ do: "delete", why: "ended", member }, (now) => {
+        if (isLive(now.member)) foundAlive.add(member.id);
+        return true;
+      }),
+    );
+    const finished = tasks.finished();
+    while (tasks.running.size > 0) {
+      step.progress(`deleting ${count(tasks.running.size, "member")}`);
+      await Promise.race([finished, run.sleep(run.pace.poll)]);
+    }
+    const [trouble] = tasks.troubles.all.values();
+    if (trouble) throw new CloudError("failed", trouble.message);
+    if (roster.unseen.length > 0)
+      throw new CloudError(
+        "failed",
+        `${roster.unseen.join(", ")} did not answer, and may hold members. Run it again.`,
+      );
+    if (members.length === 0 && !mayHideOne) return;
+    mayHideOne ||= foundAlive.size < members.length;
+    if (members.length === 0) {
+      await run.sleep(session.began + run.pace.listLag - run.now());
+      mayHideOne = false;
+    }
+    step.checkDeadline("finding members");
+    await step.withRetries(() => session.look());
+  }
+}

@@ -1,0 +1,101 @@
+/** Carries out a plan. `act` returns once the writes have been answered, and their waits go on behind it. */
+import { createsLeft } from "../run/throttle";
+import { Asker } from "./asker";
+import { atOnce } from "./at-once";
+import { searchAfter } from "./failures";
+import type { Action, Ask, Delete } from "./model";
+import type { Roster } from "./roster";
+import type { Tasks } from "./tasks";
+import { Tender } from "./tender";
+
+/** The share of the throttle that is kept for slots with nothing alive. */
+const RESERVED = 0.25;
+/** For how many polls one plan's moves may hold up the next look. */
+const MOVING_TIME = 3;
+/** For how many polls a zone is given to free the quota that our own dead hold, before another is asked. */
+const FREEING_TIME = 4;
+
+export const isMove = ({ why }: Ask): boolean => why === "move" || why === "outdated";
+
+const isOptional = ({ why }: Ask): boolean => why === "move" || why === "extra";
+
+export class Executor {
+  readonly asker: Asker;
+  readonly tender: Tender;
+
+  constructor(
+    roster: Roster,
+    private readonly tasks: Tasks,
+  ) {
+    this.asker = new Asker(roster, tasks);
+    this.tender = new Tender(roster, tasks);
+  }
+
+  /** Whether an action has to wait for an earlier one on its member, or after one that failed. */
+  isHeldUp(action: Action): boolean {
+    const { running, troubles } = this.tasks;
+    const member = action.do !== "ask" ? action.member : isMove(action) && action.after;
+    return !!member && (running.has(member.id) || troubles.isPaused(member.id));
+  }
+
+  /** How many asks like this one the throttle has room for. */
+  roomFor(ask: Ask): number {
+    return createsLeft(this.tasks.run, isOptional(ask) ? RESERVED : 0);
+  }
+
+  /** The asks go first: a lost request is the only record of where its slot has looked. */
+  async act(planned: Action[]): Promise<void> {
+    const { tasks, tender } = this;
+    const { run } = tasks;
+    const actions = planned.filter((action) => !this.isHeldUp(action));
+    const asks = actions.filter((action) => action.do === "ask");
+    await this.fill(asks.filter((ask) => !isMove(ask)));
+
+    await atOnce(actions, async (action) => {
+      if (action.do === "delete") await tender.remove(action);
+      else if (action.do === "update") await tender.update(action.member);
+      else if (action.do === "mark") await tender.mark(action.member, action.note);
+    });
+    const freeing = actions.flatMap((action) => {
+      const isShort =
+        action.do === "delete" && tasks.zones.causes().get(action.member.zone) === "quota";
+      return (isShort && tasks.running.get(action.member.id)) || [];
+    });
+    if (freeing.length > 0)
+      await Promise.race([Promise.all(freeing), run.sleep(FREEING_TIME * run.pace.poll)]);
+
+    const end = run.now() + MOVING_TIME * run.pace.poll;
+    for (const move of asks.filter(isMove)) {
+      await this.move(move);
+      if (run.now() > end) break;
+    }
+  }
+
+  private async fill(asks: Ask[]): Promise<void> {
+    const { asker, tasks } = this;
+    for (const { why, slot, after } of asks)
+      if (why === "lost" && after && !asker.owed.has(slot))
+        asker.owed.set(slot, searchAfter(after, tasks.run.now()));
+    const room = asks[0] ? this.roomFor(asks[0]) : 0;
+    const due = asks.slice(0, room);
+    // One request finds out whether a zone takes any.
+    const probes = new Map([...due].reverse().map((ask) => [ask.zone, ask]));
+    await atOnce([...probes.values()], (ask) => asker.ask(ask));
+    await atOnce(
+      due.filter((ask) => probes.get(ask.zone) !== ask),
+      (ask) => asker.ask(ask),
+    );
+  }
+
+  private async move(move: Ask): Promise<void> {
+    const { asker, tender, tasks } = this;
+    const { after: member, withdraw, zone, why } = move;
+    if (!member || this.roomFor(move) === 0 || tasks.isClosed(zone)) return;
+    const withdrawal: Delete = { do: "delete", why: why === "move" ? "moved" : "outdated", member };
+    if (withdraw === "before") {
+      await tender.remove(withdrawal);
+      await tasks.running.get(member.id);
+    }
+    if ((await asker.ask(move)) && withdraw === "after") await tender.remove(withdrawal);
+  }
+}

@@ -1,0 +1,206 @@
+/** A pool as a kind of resource, for any source of members. */
+import { isDeepStrictEqual } from "node:util";
+import { Claims, interruptedCreates } from "../lifecycle/claims";
+import { defineKind, type Kind, type Outlook } from "../lifecycle/kind";
+import { stemOf } from "../lifecycle/ownership";
+import { keyOf } from "../run/context";
+import { CloudError } from "../run/errors";
+import { HOUR } from "../run/run";
+import type { Step } from "../run/step";
+import type { Values } from "../schema/fields";
+import { plain } from "../schema/outputs";
+import { describeProblems, type Problem, withoutUnknowns } from "../schema/parse";
+import { adopt, isWanted } from "./adoption";
+import { Declaration } from "./declaration";
+import { empty } from "./empty";
+import { ledgerOf } from "./ledger";
+import { isLive } from "./model";
+import { describeHeld, outputsOf, POOL_STATUS, type PoolMember } from "./outputs";
+import type { PoolSpec } from "./policy";
+import { Session, type View } from "./session";
+import { settle } from "./settle";
+import type { Source } from "./source";
+import { causesOf, summarise } from "./summary";
+import type { Event } from "./tasks";
+
+/** A pool as one look showed it. */
+export interface LivePool {
+  session: Session;
+  view: View;
+}
+
+type Particulars<Spec> = Pick<
+  Kind<Spec, LivePool>,
+  | "type"
+  | "fields"
+  | "inspection"
+  | "guard"
+  | "defaults"
+  | "validate"
+  | "endpoint"
+  | "replacementProblem"
+>;
+
+const idOf = ({ project }: Partial<PoolSpec>, { owner }: { owner: string }): string =>
+  `projects/${project}/pools/${owner}`;
+
+const sources = new WeakMap<Kind, Source>();
+
+/** Undefined for a kind that is no pool. */
+export const sourceOf = (kind: Kind): Source | undefined => sources.get(kind);
+
+/** A session on the declaration that state records. */
+export function resume(source: Source, step: Step, tell?: (event: Event) => void): Session {
+  const ledger = ledgerOf(step.recorded);
+  const declaration = new Declaration(
+    source,
+    step.recorded as unknown as PoolSpec,
+    step.context,
+    ledger,
+  );
+  return new Session(step, declaration, ledger, tell);
+}
+
+export function poolKind<Spec extends PoolSpec, Live>(
+  members: Source<Spec, Live>,
+  given: Particulars<Spec>,
+): Kind {
+  const [source, particulars] = [members as Source, given as Particulars<PoolSpec>];
+  const argumentsIn = (values: Values): Values =>
+    plain(
+      Object.fromEntries(
+        Object.keys(particulars.fields.traits.children ?? {}).map((key) => [key, values[key]]),
+      ),
+    );
+
+  /** Looks at the pool with the step's declaration, which takes over from the recorded one. */
+  async function open(
+    spec: PoolSpec,
+    step: Step,
+  ): Promise<{ session: Session; isChanged: boolean }> {
+    const { recorded, context } = step;
+    const { slots, members, ...before } = ledgerOf(recorded);
+    const previous = "size" in recorded ? resume(source, step).declaration : undefined;
+    const isChanged = !isDeepStrictEqual(argumentsIn(recorded), argumentsIn({ ...spec }));
+    const declaration = new Declaration(source, spec, context, {
+      ...before,
+      ignored: context.ignored ?? [],
+      edition: before.edition + Number(isChanged && !!previous),
+      legacy: isChanged ? previous?.legacy() : before.legacy,
+      adopting:
+        (spec.adopt && (before.adopting || !isDeepStrictEqual(spec.adopt, recorded.adopt))) ||
+        undefined,
+    });
+    const session = new Session(step, declaration, { slots, members });
+    await session.look();
+    if (previous && !previous.hasSameMaps(declaration))
+      for (const id of session.roster.entries.keys()) session.roster.amend(id, { behind: true });
+    return { session, isChanged };
+  }
+
+  async function preview(spec: PoolSpec, step: Step): Promise<Outlook> {
+    const { session, isChanged } = await open(spec, step);
+    const { adopted, problems } = await adopt(session);
+    const view = session.view();
+    const parts = [...view.readings.keys()];
+    const { text, givesUp, replaced } = summarise(session, view, adopted);
+    const live = { session, view };
+    const refusal: Problem | undefined =
+      isChanged && replaced.length > 0
+        ? await particulars.replacementProblem?.(live, spec, step)
+        : undefined;
+    if (refusal) {
+      const loss = `A change of ${causesOf(replaced)} gives up ${describeHeld(replaced)}.`;
+      problems.push({ ...refusal, reason: `${refusal.reason} ${loss}` });
+    }
+    if (problems.length > 0) return { work: true, parts, problems };
+    const { members } = outputsOf(session, view);
+    const gist = (all: PoolMember[] = []): unknown =>
+      all.map(({ slot, request, standing }) => [slot, request, standing]);
+    const isStale = !isDeepStrictEqual(gist(members), gist(step.recorded.members as PoolMember[]));
+    const ignoresOthers = !isDeepStrictEqual(
+      session.declaration.ledger.ignored,
+      ledgerOf(step.recorded).ignored,
+    );
+    const hasWork = view.actions.length > 0 || view.leaving.length > 0 || adopted.length > 0;
+    if (text) step[givesUp ? "warn" : "inform"](text);
+    else if (isStale && !isChanged)
+      step.inform("Its members have changed since they were last read. `up` only records that.");
+    return { work: isChanged || hasWork || isStale || ignoresOthers, parts, problems };
+  }
+
+  async function apply(spec: PoolSpec, step: Step): Promise<LivePool> {
+    const { run, context } = step;
+    const claims = Claims.of(run);
+    // What a killed run asked for has names that nobody can guess, so only a list can show it.
+    if (!("size" in step.recorded) && (await interruptedCreates(step)).length > 0)
+      await run.sleep(run.pace.listLag);
+    if (spec.adopt) await claims.settled();
+    const { session } = await step.withRetries(() => open(spec, step));
+    const { problems } = await step.withRetries(() => adopt(session));
+    if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
+    session.declaration.ledger.adopting = undefined;
+    const saw = (view: View): LivePool => {
+      claims.hold(keyOf(context.urn), {
+        id: idOf(spec, context),
+        parts: [...view.readings.keys()],
+      });
+      return step.saw({ session, view });
+    };
+    try {
+      return saw(await settle(session, saw));
+    } catch (error) {
+      saw(session.view());
+      throw error;
+    }
+  }
+
+  const kind: Kind<PoolSpec, LivePool> = {
+    ...particulars,
+    noun: "pool",
+    outputs: POOL_STATUS,
+    timeouts: { create: 24 * HOUR, update: 24 * HOUR, delete: 3 * HOUR },
+    naming: { fields: ["project"] },
+    group: {
+      idOf,
+      preview,
+      partsOf: (outputs) => ledgerOf(outputs).members.map(({ id }) => id),
+      describeLoss: (outputs) => ledgerOf(outputs).holds,
+      adopts: (args, logicalName, name) =>
+        isWanted({ ...args, name: String(args.name ?? stemOf(logicalName, 48)) }, name),
+    },
+    async defaults(draft, previous, step) {
+      const name = previous.name ?? stemOf(step.logicalName, 48);
+      return { ...(await particulars.defaults?.(draft, previous, step)), name };
+    },
+    async get(id, step) {
+      // The check before a replacement has no record, and the id alone says whose members to look for.
+      const [, project, , owner = ""] = id.split("/");
+      const known = withoutUnknowns(
+        "size" in step.recorded ? step.recorded : step.declared,
+      ) as Values;
+      const ledger = ledgerOf(step.recorded);
+      const spec = { size: 0, ...known, project };
+      const declaration = new Declaration(source, spec, { ...step.context, owner }, ledger);
+      const session = new Session(step, declaration, ledger);
+      await session.look();
+      const view = session.view();
+      const isElsewhere =
+        step.madeAt !== undefined && step.madeAt !== (await kind.endpoint(spec, step));
+      const isMissing =
+        ledger.members.length > 0 &&
+        ![...view.readings.values()].some(({ member }) => isLive(member));
+      return isElsewhere && isMissing ? undefined : { session, view };
+    },
+    identify({ session: { declaration } }) {
+      const { spec, context } = declaration;
+      return { id: idOf(spec, context), owner: context.owner };
+    },
+    observe: ({ session, view }) => outputsOf(session, view),
+    create: apply,
+    delete: ({ session }) => empty(session),
+  };
+  const defined = defineKind(kind);
+  sources.set(defined, source);
+  return defined;
+}

@@ -1,0 +1,45 @@
+/** What state holds for a pool beside its declaration: only what the cloud cannot show. */
+import type { Identity } from "../lifecycle/ownership";
+import { type Values, valuesOf } from "../schema/fields";
+
+/** The output that holds it. */
+export const LEDGER = "__pool";
+
+export interface Entry {
+  id: string;
+  slot?: number;
+  /** When it was asked for, while no reading has shown it. */
+  askedAt?: number;
+  /** Which object it is. An adopted request may bear no marks of ours. */
+  adopted?: Pick<Identity, "uid" | "owner">;
+  /** Its labels or metadata are yet to be written, in case the service does not show them. */
+  behind?: boolean;
+  markRefused?: boolean;
+}
+
+/** What earlier declarations had, for as long as a member may have it too. */
+export interface Legacy {
+  managed: string[];
+  /** The keys of each shared map, by its path. */
+  keys: Record<string, string[]>;
+  /** From `Source.carryOver`. */
+  carried: Values;
+}
+
+export interface Ledger {
+  slots: number[];
+  members: Entry[];
+  legacy?: Legacy;
+  /** From `ignoreChanges`. */
+  ignored: string[][];
+  /** Counts the declarations. */
+  edition: number;
+  /** What deleting the pool would give up. */
+  holds?: string;
+  /** `adopt` is yet to be carried out. */
+  adopting?: boolean;
+}
+
+export function ledgerOf(outputs: Values): Ledger {
+  return { slots: [], members: [], ignored: [], edition: 0, ...valuesOf(outputs[LEDGER]) };
+}

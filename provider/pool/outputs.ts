@@ -1,0 +1,124 @@
+/** What a pool shows of itself, and what it leaves in state. */
+import { type Standing, standingOf } from "../lifecycle/health";
+import type { Machines } from "../lifecycle/inspection";
+import type { Values } from "../schema/fields";
+import { type Entry, LEDGER, type Ledger } from "./ledger";
+import { hasEnded, isLive, isQueued, isRunning, type Member, type Seat } from "./model";
+import type { Reading } from "./reading";
+import type { Session, View } from "./session";
+
+export interface PoolHost {
+  /** The slice's number within its member, from 0. Only a multislice has more than one. */
+  slice: number;
+  /** The worker's number within its slice, from 0. */
+  worker: number;
+  /** Its address within the network. */
+  internalIp: string;
+  /** Its public address, if it has one. */
+  externalIp?: string;
+  /** The port of its TPU service. */
+  port?: number;
+}
+
+export interface PoolMember {
+  /** The slot's name, such as `sweep-3`. It outlasts the slices that fill it. */
+  name: string;
+  /** The slot's number. A shrink may leave gaps. */
+  slot: number;
+  /** The cloud's name for the request that fills it now. */
+  request?: string;
+  /** Where that is. */
+  zone?: string;
+  /** Such as `WAITING_FOR_RESOURCES` or `ACTIVE`, or `EMPTY` if nothing is asked for. */
+  state: string;
+  /** `RUNNING`, `WAITING`, `UNWELL` or `LOST`. */
+  standing: Standing;
+  /** Whether it matches the declaration. */
+  upToDate: boolean;
+  /** What the service says is wrong with it. */
+  reason?: string;
+  /** Its workers, once it has any. */
+  hosts: PoolHost[];
+}
+
+export interface PoolStatus {
+  /** Each slot, with its zone, state and hosts, as last read. */
+  members: PoolMember[];
+  /** How many of them were running. */
+  running: number;
+}
+
+export const POOL_STATUS = ["members", "running"];
+
+export const isUpToDate = ({ outdated, drifted }: Member): boolean => !outdated && !drifted;
+
+const hostsOf = (machines: Machines[]): PoolHost[] =>
+  machines.flatMap(({ hosts }, slice) => hosts.map((host) => ({ slice, ...host })));
+
+export const stateOf = ({ outputs }: Reading): string => String(outputs.state ?? "CREATING");
+
+function memberOf(session: Session, { readings }: View, { slot, holder }: Seat): PoolMember {
+  const name = session.nameOf(slot);
+  const reading = holder && readings.get(holder.id);
+  if (!reading) return { name, slot, state: "EMPTY", standing: "LOST", upToDate: false, hosts: [] };
+  const { member, health = { phase: "pending" }, machines } = reading;
+  return {
+    name,
+    slot,
+    request: reading.name,
+    zone: member.zone,
+    state: stateOf(reading),
+    standing: standingOf(health),
+    upToDate: isUpToDate(member),
+    reason: health.reason,
+    hosts: isLive(member) ? hostsOf(machines) : [],
+  };
+}
+
+export const count = (number: number, noun: string): string =>
+  `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Such as "2 slices with 16 chips (v5litepod-8, spot) and 1 place in the queue". Undefined for nothing alive. */
+export function describeHeld(readings: Reading[]): string | undefined {
+  const alive = readings.filter(({ member }) => isLive(member));
+  const granted = alive.filter(({ member }) => !isQueued(member));
+  const chips = granted.reduce((sum, { capacity }) => sum + (capacity.chips ?? 0), 0);
+  const sorts = new Set(granted.flatMap(({ capacity: { type, tier } }) => [type, tier]));
+  const state = granted.every(({ member }) => isRunning(member)) ? "running" : "granted";
+  const parts = [
+    granted.length > 0 &&
+      `${count(granted.length, `${state} member`)} (${[chips && `${chips} chips`, ...sorts].filter(Boolean).join(", ")})`,
+    alive.length > granted.length &&
+      `${count(alive.length - granted.length, "place")} in the queue`,
+  ];
+  return parts.filter(Boolean).join(" and ") || undefined;
+}
+
+function ledgerAfter({ roster, declaration }: Session, { seats, readings, now }: View): Ledger {
+  const { legacy, ...kept } = declaration.ledger;
+  const seated = new Map(seats.flatMap(({ slot, members }) => members.map(({ id }) => [id, slot])));
+  const members = [...roster.entries.values()]
+    .filter((entry) => readings.has(entry.id) || roster.isUnconfirmed(entry))
+    .map((entry): Entry => ({ ...entry, slot: seated.get(entry.id) ?? entry.slot }))
+    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  const all = [...readings.values()];
+  const isSettled =
+    members.length === all.length &&
+    all.every(({ member, live }) => live !== undefined && isUpToDate(member));
+  return {
+    ...kept,
+    slots: hasEnded(declaration.policy, now) ? [] : seats.map(({ slot }) => slot),
+    members,
+    legacy: isSettled ? undefined : legacy,
+    holds: describeHeld(all),
+  };
+}
+
+export function outputsOf(session: Session, view: View): Values & PoolStatus {
+  const members = view.seats.map((seat) => memberOf(session, view, seat));
+  return {
+    members,
+    running: view.seats.filter(({ holder }) => holder && isRunning(holder)).length,
+    [LEDGER]: ledgerAfter(session, view),
+  };
+}

@@ -1,0 +1,107 @@
+/** From an object as the service has it, to a member as the planner takes it. */
+import type { Health } from "../lifecycle/health";
+import type { Capacity, Machines } from "../lifecycle/inspection";
+import { healthOf } from "../lifecycle/kind";
+import { type Identity, isRecordedObject, needsMarking } from "../lifecycle/ownership";
+import type { Run } from "../run/run";
+import { Step, type StepOptions } from "../run/step";
+import type { Values } from "../schema/fields";
+import type { Declaration } from "./declaration";
+import type { Entry } from "./ledger";
+import { isQueued, type Member, NEW_SEARCH, type Status } from "./model";
+import { parseNote, type Stamp, stampOf } from "./names";
+
+export interface Reading {
+  member: Member;
+  /** The short name. */
+  name: string;
+  stamp?: Stamp;
+  /** These are absent for a request that was sent and has not been read. */
+  live?: unknown;
+  identity?: Identity;
+  health?: Health;
+  /** Its kind's outputs. */
+  outputs: Values;
+  capacity: Capacity;
+  machines: Machines[];
+  /** The arguments for which it is outdated. */
+  causes: string[];
+}
+
+/** A step on one member. Unless `options` say otherwise, it has the time of a request or two. */
+export function memberStep(
+  run: Run,
+  declaration: Declaration,
+  spec: Values,
+  { behind, ...options }: Partial<StepOptions> & { behind?: boolean } = {},
+): Step {
+  return new Step(run, {
+    context: { ...declaration.context, ignored: declaration.ledger.ignored },
+    declared: spec,
+    recorded: declaration.recorded(spec, behind),
+    timeoutMs: 2 * run.pace.request,
+    ...options,
+  });
+}
+
+export function belongs({ source, context }: Declaration, live: unknown, entry?: Entry): boolean {
+  const { owner } = context;
+  const identity = source.member.identify(live, context);
+  if (owner !== "" && identity.owner === owner) return true;
+  return !!entry?.adopted && isRecordedObject(identity, { owner, seen: entry.adopted });
+}
+
+function statusOf({ phase, unwell }: Health, asking: boolean, machines: Machines[]): Status {
+  if (phase === "refused") return "failed";
+  if (phase === "dead" || phase === "ending") return phase;
+  if (phase === "queued") return "waiting";
+  if (asking) return "asking";
+  if (unwell || phase === "idle" || machines.some(({ standing }) => standing === "STOPPED"))
+    return "unwell";
+  const isWhole = machines.every(({ standing }) => standing === "RUNNING");
+  return phase === "running" && isWhole ? "running" : "starting";
+}
+
+export function readMember(
+  run: Run,
+  declaration: Declaration,
+  live: unknown,
+  entry: Partial<Entry> = {},
+): Reading {
+  const { source, context, policy } = declaration;
+  const { member: kind } = source;
+  const { name, zone, asking, since, grantedAt, note: text } = source.facts(live);
+  const stamp = stampOf(name, context.owner);
+  const spec = { ...declaration.specIn(zone, name), ...(stamp ? {} : { adopt: true }) };
+  const outputs = kind.observe(live, memberStep(run, declaration, spec, { behind: entry.behind }));
+  const health = healthOf(kind, outputs);
+  const inspection = kind.inspection || {};
+  const machines = inspection.machines?.(outputs) ?? [];
+  const identity = kind.identify(live, context);
+  const note = identity.owner === context.owner ? parseNote(text) : undefined;
+  const slot = note?.slot ?? entry.slot ?? stamp?.slot;
+  const member: Member = {
+    id: identity.id,
+    zone,
+    status: statusOf(health, asking, machines),
+    slot,
+    since,
+    grantedAt,
+    unwellSince: note?.unwellSince,
+    search: stamp?.search ?? NEW_SEARCH,
+    note,
+    markable: identity.markable && !entry.markRefused,
+    unmarked: needsMarking(identity, context, { adopted: true }) || (!note && slot !== stamp?.slot),
+  };
+
+  const { replacing, drifted } = policy.zones.includes(zone)
+    ? declaration.differences(outputs, spec, stamp)
+    : { replacing: ["zones"], drifted: false };
+  const requeued = isQueued(member) && stamp && stamp.queue !== declaration.digestsIn(zone).queue;
+  const causes = [...replacing, ...(requeued ? source.queueArguments : [])];
+  return {
+    member: { ...member, outdated: causes.length > 0, drifted },
+    ...{ name, stamp, live, identity, health, outputs, machines, causes },
+    capacity: inspection.capacity?.(outputs) ?? {},
+  };
+}

@@ -1,0 +1,208 @@
+/**
+ * A pool's members, as nearly as can be known. Lists show them all at little cost, but may lag. So
+ * what this process has sent or read directly stands until the lists have had time to show it.
+ */
+import { isClass } from "../run/errors";
+import type { Run } from "../run/run";
+import type { Step } from "../run/step";
+import { atOnce } from "./at-once";
+import type { Declaration } from "./declaration";
+import type { Entry } from "./ledger";
+import { isLive, type Member } from "./model";
+import { shortDigest } from "./names";
+import { belongs, memberStep, readMember, type Reading } from "./reading";
+import type { Found } from "./source";
+
+/** For how many polls a direct read serves in place of a list that lacks the member. */
+const SHELF_LIFE = 5;
+
+interface DirectRead {
+  /** Undefined if it is gone. */
+  live: unknown;
+  at: number;
+  /** What the lists showed meanwhile. Once that changes, they are taken to have caught up. */
+  listed?: string;
+}
+
+export class Roster {
+  /** The project's other objects, by the last look. */
+  strangers: unknown[] = [];
+  unseen: string[] = [];
+  readonly entries: Map<string, Entry>;
+  /** Requests that were sent, and that no reading has shown yet. */
+  readonly sent = new Map<string, Reading>();
+  /** Members that are being deleted, though they may not show it yet. */
+  readonly doomed = new Set<string>();
+  private listed = new Map<string, Found & { text: string }>();
+  private readonly direct = new Map<string, DirectRead>();
+  private cache = new Map<string, { key: string; reading: Reading }>();
+  private readonly unwellSince = new Map<string, number>();
+
+  constructor(
+    private readonly run: Run,
+    public declaration: Declaration,
+    entries: Entry[],
+  ) {
+    this.entries = new Map(entries.map((entry) => [entry.id, { ...entry }]));
+  }
+
+  /** Takes a newer declaration and its entries, and keeps what has been seen. */
+  redeclare(declaration: Declaration, entries: Entry[]): void {
+    this.declaration = declaration;
+    this.cache.clear();
+    for (const entry of entries) this.entries.set(entry.id, { ...entry });
+  }
+
+  amend(id: string, changes: Partial<Entry>): void {
+    this.entries.set(id, { ...this.entries.get(id), ...changes, id });
+  }
+
+  /** Reads a member directly. Undefined if it is gone, or no longer the pool's. */
+  async read(id: string): Promise<Reading | undefined> {
+    const [live] = await this.peek([id]);
+    return this.saw(id, live);
+  }
+
+  /** Reads objects directly, whoever they belong to, and leaves out those that are gone. */
+  async peek(ids: string[]): Promise<unknown[]> {
+    const found = new Map<string, unknown>();
+    const { member } = this.declaration.source;
+    await atOnce(ids, async (id) => found.set(id, await member.get(id, this.readingStep())));
+    return ids.map((id) => found.get(id)).filter((live) => live !== undefined);
+  }
+
+  /** Records a direct read. */
+  saw(id: string, live: unknown): Reading | undefined {
+    if (live === undefined && this.cache.has(id)) this.amend(id, { askedAt: undefined });
+    this.direct.set(id, { live, at: this.run.now(), listed: this.listed.get(id)?.text });
+    return this.readingOf(id);
+  }
+
+  async look(intervalMs: number): Promise<void> {
+    const { run, declaration } = this;
+    const { source, spec, context, policy } = declaration;
+    const began = run.now();
+    const { items, unreachable } = await source.list(
+      spec.project ?? "",
+      this.readingStep(),
+      intervalMs,
+    );
+    [this.listed, this.strangers] = [new Map(), []];
+    for (const found of items) {
+      const { id } = source.member.identify(found.live, context);
+      const isKnown = this.entries.has(id) || belongs(declaration, found.live);
+      if (isKnown) this.listed.set(id, { ...found, text: JSON.stringify(found.live) });
+      else this.strangers.push(found.live);
+    }
+    const isUsed = (zone: string): boolean =>
+      policy.zones.includes(zone) || [...this.entries.keys()].some((id) => isIn(zone, id));
+    this.unseen = unreachable.filter(isUsed);
+    for (const [id, read] of this.direct) if (!this.stands(id, read, began)) this.direct.delete(id);
+    await atOnce(this.doubtful(), (id) =>
+      this.read(id).catch((error: unknown) => {
+        const zone = policy.zones.find((one) => isIn(one, id));
+        if (!zone || !isClass(error, "transient")) throw error;
+        if (!this.unseen.includes(zone)) this.unseen.push(zone);
+      }),
+    );
+    this.tidy();
+  }
+
+  readings(): Reading[] {
+    const ids = new Set([...this.listed.keys(), ...this.direct.keys(), ...this.sent.keys()]);
+    const readings = [...ids].flatMap((id) => this.readingOf(id) ?? this.sent.get(id) ?? []);
+    const links = new Map(
+      readings
+        .filter(({ member }) => member.status === "waiting")
+        .map(({ member: { id } }) => [id, shortDigest("link", id)]),
+    );
+    const bySlot = new Map<number | undefined, string[]>();
+    for (const { member } of readings.filter(({ member }) => links.has(member.id)))
+      bySlot.set(member.slot, [...(bySlot.get(member.slot) ?? []), member.id]);
+    return readings.map((reading) => {
+      const { member, stamp } = reading;
+      const { id, status } = member;
+      if (status !== "unwell") this.unwellSince.delete(id);
+      else if (!this.unwellSince.has(id)) this.unwellSince.set(id, this.run.now());
+      const seen: Member = {
+        ...member,
+        status: this.doomed.has(id) ? "ending" : status,
+        unwellSince: member.unwellSince ?? this.unwellSince.get(id),
+        follows: bySlot
+          .get(member.slot)
+          ?.find((other) => other !== id && links.get(other) === stamp?.link),
+      };
+      return { ...reading, member: seen };
+    });
+  }
+
+  /** Whether state or this process knows of the member, though no reading shows it. */
+  isUnconfirmed({ id, askedAt = -Infinity }: Entry): boolean {
+    const isYoung = this.run.now() - askedAt < this.run.pace.listLag;
+    return isYoung || this.sent.has(id) || this.unseen.some((zone) => isIn(zone, id));
+  }
+
+  private readingStep(): Step {
+    const { run, declaration } = this;
+    return memberStep(run, declaration, declaration.specIn(declaration.policy.zones[0] ?? ""));
+  }
+
+  private stands(id: string, read: DirectRead, listBegan: number): boolean {
+    const { listLag, poll } = this.run.pace;
+    const listed = this.listed.get(id);
+    const age = this.run.now() - read.at;
+    if (read.at >= listBegan) {
+      read.listed = listed?.text;
+      return true;
+    }
+    // A create whose answer was lost may land after a read has missed it.
+    const mayArrive = this.entries.get(id)?.askedAt !== undefined;
+    if (read.live === undefined) return !mayArrive && age < 2 * listLag;
+    if (!listed || listed.partial) return age < SHELF_LIFE * poll;
+    return listed.text === read.listed && age < listLag;
+  }
+
+  /** The members that the lists do not settle. One that a living member has succeeded is let go. */
+  private doubtful(): string[] {
+    const filled = new Set(
+      this.readings().flatMap(({ member }) => (isLive(member) ? [member.slot] : [])),
+    );
+    const unlisted = [...this.entries.values()].filter(
+      (entry) =>
+        !this.listed.has(entry.id) &&
+        !this.sent.has(entry.id) &&
+        (!filled.has(entry.slot) || this.isUnconfirmed(entry) || this.cache.has(entry.id)),
+    );
+    const partial = [...this.listed].flatMap(([id, one]) => (one.partial ? id : []));
+    return [...unlisted.map(({ id }) => id), ...partial].filter(
+      (id) => !this.direct.has(id) && !this.unseen.some((zone) => isIn(zone, id)),
+    );
+  }
+
+  private tidy(): void {
+    const present = new Map(this.readings().map((one) => [one.member.id, one]));
+    for (const [id, { member, live }] of present) {
+      if (!this.entries.has(id)) this.amend(id, { slot: member.slot });
+      else if (live !== undefined && this.listed.has(id)) this.amend(id, { askedAt: undefined });
+    }
+    for (const [id, entry] of this.entries) {
+      if (present.has(id) || this.isUnconfirmed(entry)) continue;
+      for (const known of [this.entries, this.cache, this.unwellSince, this.doomed])
+        known.delete(id);
+    }
+  }
+
+  private readingOf(id: string): Reading | undefined {
+    const [read, listed, entry] = [this.direct.get(id), this.listed.get(id), this.entries.get(id)];
+    const live = read ? read.live : listed?.live;
+    if (live === undefined || !belongs(this.declaration, live, entry)) return undefined;
+    const key = JSON.stringify(entry ?? null) + (read ? JSON.stringify(live) : listed?.text);
+    const cached = this.cache.get(id);
+    if (cached?.key === key) return cached.reading;
+    const reading = readMember(this.run, this.declaration, live, entry);
+    this.cache.set(id, { key, reading });
+    return reading;
+  }
+}
+
+const isIn = (zone: string, id: string): boolean => id.includes(`/${zone}/`);

@@ -1,0 +1,98 @@
+/** One process's dealings with one pool: it looks, plans and acts. `up` and `keep` each drive one. */
+import type { Step } from "../run/step";
+import type { Declaration } from "./declaration";
+import { Executor } from "./executor";
+import type { Ledger } from "./ledger";
+import { type Action, isLive, type Plan, type Situation } from "./model";
+import { plan } from "./planner";
+import type { Reading } from "./reading";
+import { Roster } from "./roster";
+import { type Event, Tasks } from "./tasks";
+
+/** A plan, and what it was made from. */
+export interface View extends Plan {
+  /** By the member's id. */
+  readings: Map<string, Reading>;
+  now: number;
+}
+
+export class Session {
+  readonly roster: Roster;
+  readonly tasks: Tasks;
+  readonly executor: Executor;
+  readonly began: number;
+  slots: number[];
+  /** The failed requests that have been held against their zones. */
+  private readonly counted = new Set<string>();
+
+  constructor(
+    readonly step: Step,
+    declaration: Declaration,
+    { slots, members }: Pick<Ledger, "slots" | "members">,
+    tell: (event: Event) => void = (): void => undefined,
+  ) {
+    this.roster = new Roster(step.run, declaration, members);
+    this.tasks = new Tasks(step.run, tell);
+    this.executor = new Executor(this.roster, this.tasks);
+    this.began = step.run.now();
+    this.slots = slots;
+  }
+
+  get declaration(): Declaration {
+    return this.roster.declaration;
+  }
+
+  /** What people call a slot. */
+  nameOf(slot: number | undefined): string {
+    return `${this.step.logicalName}-${slot ?? "spare"}`;
+  }
+
+  look(intervalMs: number = this.step.run.pace.poll): Promise<void> {
+    return this.roster.look(intervalMs);
+  }
+
+  /** Plans from the last look, and from all that has been done since. */
+  view(extras: Situation["extras"] = "tolerate"): View {
+    const { roster, tasks, slots, counted } = this;
+    const { owed } = this.executor.asker;
+    const { policy } = this.declaration;
+    const readings = new Map(roster.readings().map((one) => [one.member.id, one]));
+    for (const { member, health } of readings.values()) {
+      if (member.status !== "failed" || counted.has(member.id)) continue;
+      counted.add(member.id);
+      if (!tasks.isClosed(member.zone))
+        tasks.zones.add(
+          member.zone,
+          "failed",
+          `a request FAILED: ${health?.reason ?? "no reason was given."}`,
+        );
+    }
+    const members = [...readings.values()].map(({ member }) => member);
+    for (const { slot = -1 } of members.filter((one) => isLive(one) && one.status !== "asking"))
+      owed.delete(slot);
+    const now = this.step.run.now();
+    const setbacks = tasks.zones.causes();
+    const made = plan(policy, {
+      now,
+      members,
+      slots,
+      extras,
+      unseen: roster.unseen,
+      setbacks,
+      owed,
+    });
+    // A shrink chooses once. Otherwise a loss during it would change the choice.
+    if (made.seats.length < slots.length) this.slots = made.seats.map(({ slot }) => slot);
+    return { ...made, readings, now };
+  }
+
+  /** Whether a run that does not stay must see to this action. A move that falls due later is the next run's. */
+  owes(action: Action): boolean {
+    const { executor, tasks, began } = this;
+    if (action.do !== "ask") return !tasks.troubles.all.has(action.member.id);
+    if (action.why !== "move")
+      return !tasks.troubles.all.has(action.after?.id ?? "") || action.why === "lost";
+    const wasDue = (action.after?.since ?? 0) + this.declaration.policy.moveAfter <= began;
+    return wasDue && executor.roomFor(action) > 0 && !executor.isHeldUp(action);
+  }
+}

@@ -1,0 +1,140 @@
+/** How far `up` takes a pool: until every slot is asked for, and `minReady` up-to-date members run. */
+import { CloudError } from "../run/errors";
+import type { WaitResult } from "../run/step";
+import { type Action, isGranted, isLive, isRunning } from "./model";
+import { count, isUpToDate } from "./outputs";
+import type { Session, View } from "./session";
+import { named } from "./summary";
+
+/** One run gives a slot up after so many of its requests have been lost. */
+const MOST_ASKS = 10;
+/** For how many polls a run waits for a lost member to finish going away. */
+const ENDING_TIME = 300;
+
+const CARRIES_ON = "`pulumi-accelerators keep` or the next `pulumi up` tries again.";
+const HOW_TO_STOP = "To stop, press Ctrl-C twice. The members keep their places";
+
+/** The plan's actions, without the asks of a slot that this run has lost too often. */
+export function worthDoing({ executor }: Session, { actions }: View): Action[] {
+  const asked = new Map<number, number>();
+  for (const { slot, why } of executor.asker.made.values())
+    if (why === "lost" || why === "surge" || why === "empty")
+      asked.set(slot, (asked.get(slot) ?? 0) + 1);
+  return actions.filter(
+    (action) =>
+      action.do !== "ask" || action.why === "move" || (asked.get(action.slot) ?? 0) < MOST_ASKS,
+  );
+}
+
+/** What a run that does not stay is still waiting for, besides `minReady`. */
+export function unfinished(session: Session, view: View): string | undefined {
+  const { tasks, step, began } = session;
+  const { leaving, readings, now } = view;
+  const owed = worthDoing(session, view).filter((action) => session.owes(action));
+  const asks = owed.filter((action) => action.do === "ask");
+  if (asks[0] && session.executor.roomFor(asks[0]) === 0) return "held back by createsPerMinute";
+  if (asks.length > 0 || [...readings.values()].some(({ member }) => member.status === "asking"))
+    return "asking for members";
+  if (owed.length > 0 || tasks.running.size > 0) return "changing or deleting members";
+  const isPatient = now - began < ENDING_TIME * step.run.pace.poll;
+  const awaited = leaving.filter((one) => isLive(one) || isPatient);
+  return awaited.length > 0
+    ? `waiting until ${named(awaited.map(({ slot }) => session.nameOf(slot)))} can be deleted`
+    : undefined;
+}
+
+/** Why slots are empty, as far as this process knows. */
+export function whyEmpty({ tasks, declaration, roster }: Session, now: number): string {
+  const { lastAsk = Infinity } = declaration.policy;
+  if (now >= lastAsk) return " queueingPolicy has ended, so a new request would fail at once.";
+  return [
+    ...[...tasks.zones.all].map(([zone, { message }]) => `\n  ${zone}: ${message}`),
+    ...roster.unseen.map((zone) => `\n  ${zone}: it did not answer.`),
+  ].join("");
+}
+
+function fail(message: string): never {
+  throw new CloudError("failed", message);
+}
+
+/** Judges a pool on which there is nothing more to do for now. */
+function judge(session: Session, view: View): WaitResult<View> {
+  const { step, tasks, declaration, roster } = session;
+  const { policy, spec } = declaration;
+  const { seats, readings, halted, now } = view;
+  const troubles = [...tasks.troubles.all].filter(([id]) => readings.has(id));
+  if (troubles.length > 0)
+    fail(
+      troubles
+        .slice(0, 3)
+        .map(([, { message }]) => message)
+        .join("\n"),
+    );
+  if (halted) {
+    const reason =
+      readings.get(halted.id)?.health?.reason ?? "they are lost soon after they start.";
+    fail(
+      `new members keep failing, so the rollout has stopped and the others are left running: ${reason} Undo or correct the change.`,
+    );
+  }
+
+  const holders = seats.flatMap(({ holder }) => (holder && isLive(holder) ? holder : []));
+  const empty = seats.filter(({ holder }) => !holder || !isLive(holder));
+  const old = holders.filter((one) => one.outdated && isGranted(one));
+  const wanted = Math.min(spec.minReady ?? 0, seats.length - (policy.proactive ? 0 : old.length));
+  const ready = holders.filter((one) => isRunning(one) && isUpToDate(one)).length;
+  const members = seats.flatMap((seat) => seat.members).filter(isLive);
+  const isStuck =
+    policy.proactive &&
+    old.length > 0 &&
+    members.length === holders.length &&
+    holders.every(isRunning);
+  const reasons = whyEmpty(session, now);
+  const shortage =
+    empty.length > 0
+      ? `${count(empty.length, "slot")} of ${seats.length} could not be asked for: ${named(empty.map(({ slot }) => session.nameOf(slot)))}.`
+      : isStuck &&
+        `There is no room for a successor, so ${count(old.length, "outdated member")} go on running. With updatePolicy.maxUnavailable, they make way first.`;
+
+  if (ready < wanted) {
+    const canBeMet =
+      holders.filter((one) => policy.proactive || !old.includes(one)).length >= wanted;
+    if (!canBeMet || isStuck) fail(`minReady cannot be met. ${shortage}${reasons}`);
+    return { waiting: `${ready} of ${wanted} are ready`, advice: HOW_TO_STOP };
+  }
+  const causes = [...tasks.zones.all.values()].map(({ cause }) => cause);
+  const isRefused = holders.length === 0 && causes.length > 0 && !causes.includes("quota");
+  if (shortage && isRefused) fail(`no zone would take a member.${reasons}`);
+  if (shortage) step.warn(`${shortage} ${CARRIES_ON}${reasons}`);
+  else if (roster.unseen.length > 0) step.warn(`Not every zone could be seen.${reasons}`);
+  if (policy.proactive && old.length > 0 && !shortage)
+    step.inform(
+      `${count(old.length, "member")} still to be replaced. \`pulumi-accelerators keep\` or the next \`pulumi up\` carries on; minReady makes \`up\` wait.`,
+    );
+  if (view.leaving.length > 0)
+    step.warn(
+      `The service is still taking down ${count(view.leaving.length, "lost request")}, which cannot be deleted yet. ${CARRIES_ON}`,
+    );
+  return { done: view };
+}
+
+/** Acts until the pool is as far as `up` takes it. The session has looked once. */
+export async function settle(session: Session, onView: (view: View) => void): Promise<View> {
+  const { step, executor } = session;
+  let [isFirst, isBusy] = [true, true];
+  const look = async (interval: number): Promise<void> => {
+    if (!isFirst) await session.look(isBusy ? undefined : interval);
+    isFirst = false;
+  };
+  return step.waitFor(async () => {
+    const view = session.view();
+    onView(view);
+    const work = unfinished(session, view);
+    const verdict = work ? { waiting: work } : judge(session, view);
+    if ("done" in verdict) return verdict;
+    const actions = worthDoing(session, view);
+    isBusy = work !== undefined || actions.length > 0;
+    await executor.act(actions);
+    return verdict;
+  }, look);
+}

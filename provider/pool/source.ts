@@ -1,0 +1,41 @@
+/** All that a pool needs to know of the API that its members come from. */
+import type { Listing } from "../lifecycle/inspection";
+import type { Kind } from "../lifecycle/kind";
+import type { Step } from "../run/step";
+import type { Values } from "../schema/fields";
+import type { Bounds, PoolSpec } from "./policy";
+
+/** What a member shows, beyond its kind's identity and health. */
+export interface Facts {
+  /** The short name. */
+  name: string;
+  zone: string;
+  /** The service may yet refuse it. */
+  asking: boolean;
+  /** From when it could be granted. */
+  since: number;
+  grantedAt?: number;
+  /** What was last written on it as `StepContext.note`. */
+  note?: string;
+}
+
+export interface Found<Live = unknown> {
+  live: Live;
+  /** The lists do not show all of it, so it takes a direct read. */
+  partial: boolean;
+}
+
+export interface Source<Spec = PoolSpec, Live = unknown> {
+  /** The kind that makes, changes and deletes one member. */
+  member: Kind;
+  /** A member's arguments in a zone, all but its name. */
+  memberSpec(spec: Spec, zone: string): Values;
+  /** Those of them that matter only until it is granted. */
+  queueArguments: string[];
+  bounds(spec: Spec): Bounds;
+  /** What a step must have on record to see all of a member that was made from these arguments. */
+  carryOver(memberSpec: Values): Values;
+  /** The project's objects of the members' kind, by a list begun at least `intervalMs` after the last. */
+  list(project: string, step: Step, intervalMs: number): Promise<Listing<Found<Live>>>;
+  facts(live: Live): Facts;
+}

@@ -1,0 +1,79 @@
+/** The one summary that preview gives for a pool. */
+import { hasEnded, isGranted, isLive, isQueued, type Member } from "./model";
+import { count, describeHeld } from "./outputs";
+import type { Reading } from "./reading";
+import type { Session, View } from "./session";
+
+const MOST_NAMED = 6;
+
+export interface Summary {
+  /** Empty if there is nothing to say. */
+  text: string;
+  /** Something alive is given up, at once or in a rollout. */
+  givesUp: boolean;
+  /** The members that a changed declaration replaces. */
+  replaced: Reading[];
+}
+
+export function named(names: string[]): string {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
+function byZone(items: { zone: string }[]): string {
+  const counts = new Map<string, number>();
+  for (const { zone } of items) counts.set(zone, (counts.get(zone) ?? 0) + 1);
+  return [...counts].map(([zone, number]) => `${number} in ${zone}`).join(", ");
+}
+
+export function causesOf(readings: Reading[]): string {
+  return [...new Set(readings.flatMap(({ causes }) => causes))].join(", ");
+}
+
+export function summarise(session: Session, view: View, adopted: string[]): Summary {
+  const { actions, leaving, seats, readings, now } = view;
+  const { policy } = session.declaration;
+  const read = (members: Member[]): Reading[] =>
+    members.flatMap(({ id }) => readings.get(id) ?? []);
+  const names = (members: Member[]): string =>
+    named(members.map(({ slot }) => session.nameOf(slot)));
+  const asks = actions.filter((action) => action.do === "ask");
+  const removals = actions.filter((action) => action.do === "delete");
+  const seated = seats.flatMap(({ members }) => members).filter(isLive);
+  const rolled = seated.filter((one) => one.outdated && isGranted(one) && policy.proactive);
+  const going = [
+    ...removals.flatMap(({ why, member }) => (why === "moved" || why === "outdated" ? [] : member)),
+    ...leaving,
+  ].filter((one) => !rolled.includes(one));
+  const staying = seated.filter((one) => !going.includes(one));
+  const given = going.filter(isLive);
+  const fills = asks.filter(({ why }) => why === "empty" || why === "lost");
+  const moves = asks.filter(({ why }) => why === "move");
+  const requeued = staying.filter((one) => one.outdated && isQueued(one));
+  const left = staying.filter((one) => one.outdated && isGranted(one) && !policy.proactive);
+  const changed = staying.filter((one) => one.drifted && !requeued.includes(one));
+  const late = changed.filter(({ status }) => status !== "running" && status !== "unwell");
+  const unfilled = seats.filter(({ members }) => !members.some(isLive)).length - fills.length;
+  const sentences = [
+    hasEnded(policy, now) && "Its declared time is over, so it holds nothing.",
+    adopted.length > 0 && `Adopts ${adopted.length}: ${named(adopted)}.`,
+    fills.length > 0 && `Asks for ${count(fills.length, "member")}: ${byZone(fills)}.`,
+    unfilled > 0 && `Cannot ask for ${count(unfilled, "slot")} now.`,
+    moves.length > 0 && "Tries other zones for members that have waited.",
+    changed.length > 0 &&
+      `Changes ${count(changed.length, "member")} in place${late.length > 0 ? `, ${late.length} of them on arrival` : ""}.`,
+    requeued.length > 0 &&
+      `Asks again for ${count(requeued.length, "waiting member")}, at the back of the queue, for a change of ${causesOf(read(requeued))}.`,
+    rolled.length > 0 &&
+      `Replaces ${describeHeld(read(rolled))} for a change of ${causesOf(read(rolled))}, with at most ${policy.maxSurge} more and ${policy.maxUnavailable} fewer at a time.`,
+    left.length > 0 &&
+      `Leaves ${count(left.length, "member")} running without the change of ${causesOf(read(left))}; updatePolicy.type: PROACTIVE would replace them.`,
+    given.length > 0 && `Gives up ${describeHeld(read(given))}: ${names(given)}.`,
+    going.length > given.length && `Deletes ${count(going.length - given.length, "dead request")}.`,
+  ];
+  return {
+    text: sentences.filter(Boolean).join(" "),
+    givesUp: given.length + requeued.length + rolled.length > 0,
+    replaced: read([...requeued, ...rolled]),
+  };
+}

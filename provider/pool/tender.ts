@@ -1,0 +1,141 @@
+/** Changes, marks and deletes the members that a pool has. Each write first reads the member. */
+import { converge } from "../lifecycle/converge";
+import { deleteObject } from "../lifecycle/delete-gate";
+import { CloudError, isClass, messageOf } from "../run/errors";
+import type { Step } from "../run/step";
+import { type Delete, isGranted, isLive, type Member, type Note } from "./model";
+import { noteText } from "./names";
+import { memberStep, type Reading } from "./reading";
+import type { Roster } from "./roster";
+import type { Tasks } from "./tasks";
+
+export class Tender {
+  constructor(
+    private readonly roster: Roster,
+    private readonly tasks: Tasks,
+  ) {}
+
+  /** Deletes a member if it, and the one that it goes for, are as the plan saw them. */
+  async remove(action: Delete): Promise<void> {
+    const { member, given } = action;
+    const other = given && (await this.roster.read(given.id).catch(() => undefined));
+    if (other?.member.status !== given?.status) return;
+    const isSame = ({ member: now }: Reading): boolean =>
+      isLive(member)
+        ? now.status === member.status && now.note?.slot === member.note?.slot
+        : !isLive(now);
+    await this.discard(action, isSame, member.status === "waiting");
+  }
+
+  /** Deletes a member if it is still the pool's and `holds`. */
+  discard(action: Delete, holds: (now: Reading) => boolean, ifQueued = false): Promise<void> {
+    const { id, zone } = action.member;
+    const { roster, tasks } = this;
+    const chosen = (live: unknown): boolean => {
+      const now = roster.saw(id, live);
+      if (now && holds(now)) roster.doomed.add(id);
+      return roster.doomed.has(id);
+    };
+    return this.launch(action.member, "delete", async (step) => {
+      const reason = { because: "chosen" as const, id, holds: chosen, ifQueued };
+      try {
+        if (!(await deleteObject(roster.declaration.source.member, step, reason))) return;
+        if (roster.doomed.has(id)) tasks.tell({ did: "delete", action });
+      } catch (error) {
+        // A refusal may mean only that it has been granted since.
+        const now = isClass(error, "invalid", "busy") && (await roster.read(id));
+        if (now === false || (now && holds(now))) throw error;
+        return;
+      } finally {
+        roster.doomed.delete(id);
+      }
+      roster.saw(id, undefined);
+      tasks.freedAt.set(zone, tasks.run.now());
+      if (tasks.zones.all.get(zone)?.cause === "quota") tasks.zones.all.delete(zone);
+    });
+  }
+
+  update(member: Member): Promise<void> {
+    const { roster, tasks } = this;
+    return this.launch(member, "update", async (step) => {
+      const { declaration } = roster;
+      const now = await roster.read(member.id);
+      if (!now?.member.drifted || !isGranted(now.member)) return;
+      const { managed, source } = declaration;
+      // Marking is an action of its own.
+      const options = {
+        remembered: declaration.remembered(step.declared),
+        managed,
+        markRefused: true,
+      };
+      try {
+        await converge(source.member, now.live, step.declared, step, options);
+      } catch (error) {
+        const left = await roster.read(member.id).catch(() => now);
+        if (left && isLive(left.member)) throw error;
+        return;
+      }
+      roster.amend(member.id, { behind: undefined });
+      const after = await roster.read(member.id);
+      if (after?.member.drifted && after.member.status === "running")
+        throw new CloudError("failed", "it still differs from the declaration after the update.");
+      tasks.tell({ did: "update", member });
+    });
+  }
+
+  /** A member that will not take its note does without, since the plan can be made without it. */
+  mark(member: Member, note: Note): Promise<void> {
+    const { roster } = this;
+    const text = noteText(note);
+    return this.launch(member, "mark", async (step) => {
+      const { source, context } = roster.declaration;
+      const now = await roster.read(member.id);
+      if (!now?.member.markable || now.member.status !== member.status) return;
+      let why = "the service does not show its labels.";
+      try {
+        await source.member.mark?.(now.live, { ...context, note: text }, step);
+      } catch (error) {
+        if (!isClass(error, "invalid", "denied", "failed", "stock-out")) throw error;
+        why = error.message;
+      }
+      const after = (await roster.read(member.id))?.member;
+      if (
+        !after ||
+        !isLive(after) ||
+        (after.note && !after.unmarked && noteText(after.note) === text)
+      )
+        return;
+      roster.amend(member.id, { markRefused: true });
+      if (now.identity?.owner !== context.owner)
+        step.warn(`${now.name} is adopted, but could not be marked as this pool's: ${why}`);
+    });
+  }
+
+  /** Starts work on a member, with retries. A failure is kept as a trouble. */
+  private launch(
+    member: Member,
+    purpose: "delete" | "update" | "mark",
+    work: (step: Step) => Promise<void>,
+  ): Promise<void> {
+    const { id, zone } = member;
+    const { declaration, entries } = this.roster;
+    const { run, troubles, tell } = this.tasks;
+    const name = id.slice(id.lastIndexOf("/") + 1);
+    const timeoutKey = purpose === "delete" ? "delete" : "update";
+    const { context, source } = declaration;
+    const timeoutMs = context.timeouts?.[timeoutKey] ?? source.member.timeouts[timeoutKey];
+    const behind = purpose === "update" && entries.get(id)?.behind;
+    return this.tasks.start(id, async (progress) => {
+      const options = { progress, behind, timeoutKey, timeoutMs } as const;
+      const step = memberStep(run, declaration, declaration.specIn(zone, name), options);
+      try {
+        await step.withRetries(() => work(step));
+        troubles.all.delete(id);
+      } catch (error) {
+        const message = `could not ${purpose} ${name}: ${messageOf(error)}`;
+        if (!run.signal.aborted && troubles.add(id, undefined, message))
+          tell({ did: "fail", about: member, message });
+      }
+    });
+  }
+}

@@ -1,0 +1,96 @@
+/** Queued resources as a pool's members. */
+import { SLOT_LABEL } from "../../google/labels";
+import { lastSegment, partsOfName } from "../../google/standard/names";
+import type { Source } from "../../pool/source";
+import type { Step } from "../../run/step";
+import type { Draft, Values } from "../../schema/fields";
+import { plain } from "../../schema/outputs";
+import type { Named, Snapshot, Store } from "../api";
+import { zonesOf } from "../location";
+import type { NodeSpec } from "../node/fields";
+import { pick } from "../node/read";
+import { usesAlpha, windowOf } from "../queued-resource/fields";
+import { queuedResourceKind } from "../queued-resource/kind";
+import { nodes, requests } from "../queued-resource/lifecycle";
+import {
+  type LiveRequest,
+  sliceNames,
+  slicesAmong,
+  stateOfRequest,
+  WITHOUT_NODES,
+} from "../queued-resource/read";
+import { MEMBER_ARGUMENTS, type TpuPoolSpec } from "./fields";
+
+/** A member's node in a zone. */
+export function nodeIn({ node, perZone }: Draft<TpuPoolSpec>, zone: string): Draft<NodeSpec> {
+  const { limit, ...own } = perZone?.[zone] ?? {};
+  const hasNetwork = own.networkConfig ?? own.networkConfigs;
+  const network = hasNetwork && { networkConfig: undefined, networkConfigs: undefined };
+  return plain({ ...node, ...network, ...own });
+}
+
+/** The place of the first disk that only one member at a time can have, or -1. */
+export function writableDiskIn({ dataDisks = [] }: Draft<NodeSpec>): number {
+  return dataDisks.findIndex((disk) => disk && disk.mode !== "READ_ONLY");
+}
+
+/** The sweep that a run's pools share. It hides a refusal, so that is asked for again. */
+async function everywhere<T extends Named>(
+  store: Store<T>,
+  project: string,
+  intervalMs: number,
+): Promise<Snapshot<T>> {
+  const snapshot = await store.watcher(project, "-").next(intervalMs);
+  if (!snapshot.unreachable.includes("-")) return snapshot;
+  const { items, unreachable } = await store.list(project, "-");
+  return { byName: new Map(items.map((item) => [item.name, item])), unreachable };
+}
+
+export const requestSource: Source<TpuPoolSpec, LiveRequest> = {
+  member: queuedResourceKind,
+  memberSpec: (spec, zone): Values => ({
+    ...pick(spec, ["project", ...MEMBER_ARGUMENTS]),
+    zone,
+    node: nodeIn(spec, zone),
+    waitUntil: "SUBMITTED",
+  }),
+  queueArguments: ["queueingPolicy"],
+  bounds(spec) {
+    const { runDuration, queueingPolicy: { validUntilTime, validInterval } = {} } = spec;
+    const time = (text?: string): number | undefined => (text ? Date.parse(text) : undefined);
+    const single = zonesOf(spec).filter((zone) => writableDiskIn(nodeIn(spec, zone)) >= 0);
+    return {
+      limits: Object.fromEntries(single.map((zone) => [zone, 1])),
+      until: time(runDuration?.terminationTime),
+      lastAsk: time(validUntilTime ?? validInterval?.endTime),
+    };
+  },
+  carryOver: (spec) => (usesAlpha(spec) ? { runDuration: {} } : {}),
+  async list(project: string, step: Step, intervalMs: number) {
+    const [asked, made] = await Promise.all([
+      everywhere(requests(step), project, intervalMs),
+      everywhere(nodes(step), project, intervalMs),
+    ]);
+    const items = [...asked.byName.values()].map((request) => {
+      const state = stateOfRequest(request);
+      const slices = WITHOUT_NODES.includes(state) ? [] : slicesAmong(request, made.byName);
+      const partial = state === "ACTIVE" && slices.length < sliceNames(request).length;
+      return { live: { request, nodes: slices }, partial };
+    });
+    const unreachable = new Set([...asked.unreachable, ...made.unreachable].map(lastSegment));
+    return { items, unreachable: [...unreachable] };
+  },
+  facts({ request, nodes: slices }) {
+    const { name, location: zone } = partsOfName(request.name);
+    const asked = Date.parse(request.createTime ?? "") || 0;
+    const made = slices.map(({ createTime = "" }) => Date.parse(createTime)).filter(Boolean);
+    return {
+      name,
+      zone,
+      asking: stateOfRequest(request) === "CREATING",
+      since: Math.max(asked, windowOf(request.queueingPolicy ?? {}, asked).start ?? 0),
+      grantedAt: made.length > 0 ? Math.min(...made) : undefined,
+      note: slices.map(({ labels }) => labels?.[SLOT_LABEL]).find(Boolean),
+    };
+  },
+};
