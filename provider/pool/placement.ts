@@ -70,9 +70,8 @@ export class Placement {
     }
   }
 
-  /** Whether the zone holds more members than its limit. */
-  isOver(zone: string): boolean {
-    return (this.zones.get(zone)?.room ?? 0) < 0;
+  isAtLimit(zone: string): boolean {
+    return (this.zones.get(zone)?.room ?? 0) <= 0;
   }
 
   /** Whether any zone could be asked, once `member` had made way. */
@@ -119,6 +118,11 @@ export class Placement {
   /** Undoes a move that has to wait for a later plan. */
   takeBack(member: Member, { zone, search }: Place): void {
     this.vacate({ ...member, zone, search });
+    this.keep(member);
+  }
+
+  /** Counts a request that was given a new place in its old one too, until a later plan withdraws it. */
+  keep(member: Member): void {
     const own = this.zones.get(member.zone);
     if (own) this.count(own, member.search, 1);
   }

@@ -18,10 +18,12 @@ import {
   sortedBy,
 } from "./model";
 import { type Place, Placement } from "./placement";
-import { seat } from "./seating";
+import { isUnseen, seat } from "./seating";
 
 export function plan(policy: Policy, situation: Situation): Plan {
-  return new Planner(policy, situation).plan();
+  // Lists come in any order, and every keeper must come to the same plan.
+  const members = situation.members.toSorted((a, b) => a.since - b.since || (a.id < b.id ? -1 : 1));
+  return new Planner(policy, { ...situation, members }).plan();
 }
 
 class Planner {
@@ -108,6 +110,8 @@ class Planner {
       else this.dismiss(before, before.outdated ? "outdated" : "moved", member);
     }
 
+    // A slot that is out of sight may turn out to need a second grant.
+    const mayNeedSpare = seats.some((one) => isUnseen(one, situation));
     const [extras, successors]: [Member[], Member[]] = [[], []];
     for (const one of seats) {
       const members = this.staying(one);
@@ -118,7 +122,8 @@ class Planner {
       if (pair && !pair.outdated) successors.push(pair);
       for (const member of others.filter((other) => other !== pair)) {
         if (!isGranted(holder)) extras.push(member);
-        else if (!isGranted(member) || isRunning(holder) || member.status === "unwell")
+        else if (isQueued(member)) this.dismiss(member, "loser", holder);
+        else if (!mayNeedSpare && (isRunning(holder) || member.status === "unwell"))
           this.dismiss(member, "loser", holder);
       }
       const unwell = [holder, pair].filter((member) => member !== undefined);
@@ -132,16 +137,12 @@ class Planner {
         .filter(isQueued);
     for (const member of [...beyond(extras, allowed), ...beyond(successors, policy.maxSurge)])
       this.dismiss(member, "surplus");
-    for (const member of sortedBy(situation.members.filter(isQueued), ({ since, id }) => [
-      -since,
-      id,
-    ]))
-      if (this.placement.isOver(member.zone) && !this.isFollowing(member, byId))
-        this.dismiss(member, "surplus");
-  }
-
-  private isFollowing({ follows }: Member, byId: Map<string, Member>): boolean {
-    return byId.get(follows ?? "")?.status === "waiting";
+    // What is already on its way out must not cost another its place.
+    for (const [zone, limit] of Object.entries(policy.limits)) {
+      if (limit === undefined) continue;
+      const held = seats.flatMap((one) => this.staying(one)).filter((one) => one.zone === zone);
+      for (const member of beyond(held, limit)) this.dismiss(member, "surplus");
+    }
   }
 
   private isBeyondHope({ status, unwellSince = Infinity }: Member): boolean {
@@ -151,24 +152,30 @@ class Planner {
     );
   }
 
-  /** Asks for each slot that has nothing alive. */
+  /** Asks for each slot that has nothing alive. What has yet to go counts against the budget. */
   private fill(): void {
-    for (const { slot, members, holder } of this.seats) {
-      // Its member may be in the zone that did not answer.
-      const unknown = this.blind && !holder && this.situation.slots.includes(slot);
-      if (!members.some(isLive) && !unknown) this.askAfter(holder, holder ? "lost" : "empty", slot);
+    const { policy, situation, seats } = this;
+    const budget = seats.length + policy.extraRequests + policy.maxSurge;
+    let room = budget - situation.members.filter(isLive).length;
+    for (const one of seats) {
+      const { slot, members, holder } = one;
+      if (members.some(isLive) || isUnseen(one, situation)) continue;
+      if (room > 0) room -= Number(this.askAfter(holder, holder ? "lost" : "empty", slot));
+      else if (holder) this.resting.add(holder);
     }
   }
 
-  private askAfter(lost: Member | undefined, why: Ask["why"], slot: number, after = lost): void {
+  /** Returns whether it asked. */
+  private askAfter(lost: Member | undefined, why: Ask["why"], slot: number, after = lost): boolean {
     const { policy, now, situation } = this;
     if (lost && isResting(lost, policy, now, why === "surge")) {
       this.resting.add(lost);
-      return;
+      return false;
     }
     const search = situation.owed?.get(slot) ?? (lost ? searchAfter(lost, now) : NEW_SEARCH);
     const place = this.placement.first(search);
     if (place) this.ask(why, slot, place, { after });
+    return place !== undefined;
   }
 
   /** How many more members there may be for a while, beyond one for each slot. */
@@ -193,7 +200,6 @@ class Planner {
       if (isRunning(old)) spare--;
       this.dismiss(old, "outdated", holder);
     }
-    if (blind) return;
 
     const due = sortedBy(
       seats.flatMap((one) => {
@@ -205,6 +211,11 @@ class Planner {
       }),
       ({ holder, lost, slot }) => [!lost, isRunning(holder), slot],
     );
+    // The record of a halt stays for its pause, whether or not a successor could be asked for now.
+    for (const { lost } of due)
+      if (lost && isResting(lost, policy, this.now, true)) this.resting.add(lost);
+    if (blind) return;
+
     const pairs = seats.filter(({ members }) => members.some(isOld));
     const surging = pairs.reduce((sum, { members }) => sum + members.filter(isLive).length - 1, 0);
     const isWhole = seats.every(({ members }) => members.some(isLive));
@@ -214,10 +225,10 @@ class Planner {
     );
     const next = due.filter(({ alone, lost }) => alone && (lost || !halted));
     const surges = next.slice(0, Math.max(0, room));
-    // An empty slot needs the quota more, but a failure's record stays in any case.
-    for (const { slot, holder, lost } of surges)
-      if (isWhole) this.askAfter(lost, "surge", slot, lost ?? holder);
-      else if (lost) this.resting.add(lost);
+    // An empty slot needs the quota more.
+    if (isWhole)
+      for (const { slot, holder, lost } of surges)
+        this.askAfter(lost, "surge", slot, lost ?? holder);
     if (halted || policy.maxUnavailable === 0) return;
 
     for (const { holder } of sortedBy(due, (one) => [!one.alone || surges.includes(one)])) {
@@ -259,10 +270,15 @@ class Planner {
         if (!place) continue;
         const why = member.outdated ? "outdated" : "move";
         const ask: Ask = { do: "ask", why, slot: one.slot, ...place, after: member };
-        if (room <= 0) moves.push({ ...ask, withdraw: "before" });
+        const isTight =
+          room <= 0 || (place.zone === member.zone && placement.isAtLimit(place.zone));
+        if (room > 0 && !proven.has(place.zone) && probes-- <= 0) placement.takeBack(member, place);
+        else if (isTight) moves.push({ ...ask, withdraw: "before" });
         else if (proven.has(place.zone)) moves.push({ ...ask, withdraw: "after" });
-        else if (probes-- > 0) moves.push(ask);
-        else placement.takeBack(member, place);
+        else {
+          moves.push(ask);
+          placement.keep(member);
+        }
         break;
       }
     }

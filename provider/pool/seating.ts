@@ -41,30 +41,36 @@ function holderOf(members: Member[], { proactive }: Policy): Member | undefined 
   return current ?? members.find((member) => isGranted(member) && member.outdated) ?? members[0];
 }
 
+/** Whether the slot's member may be in a zone that did not answer. */
+export function isUnseen({ slot, members }: Seat, { slots, unseen = [] }: Situation): boolean {
+  return unseen.length > 0 && members.length === 0 && slots.includes(slot);
+}
+
 /** Seats each member in its own slot. A second one that is granted goes to a slot that has none. */
 function seatIn(
   slots: number[],
   policy: Policy,
-  { members, unseen = [] }: Situation,
+  situation: Situation,
 ): { seats: Seat[]; unseated: Member[] } {
   const seats = new Map<number | undefined, Seat>(
     slots.map((slot) => [slot, { slot, members: [] }]),
   );
   const [unseated, spares]: [Member[], Member[]] = [[], []];
-  for (const member of ranked(members)) {
+  for (const member of ranked(situation.members)) {
     const seat = seats.get(member.slot);
-    const isUsable = isGranted(member) && member.status !== "unwell";
-    if (isUsable && (!seat || seat.members.length > 0)) spares.push(member);
+    if (isGranted(member) && (!seat || seat.members.length > 0)) spares.push(member);
     else (seat?.members ?? unseated).push(member);
   }
   const wanting = sortedBy(
-    [...seats.values()].filter(
-      ({ members }) => !members.some(isGranted) && (members.length > 0 || unseen.length === 0),
-    ),
+    [...seats.values()].filter((one) => !one.members.some(isGranted) && !isUnseen(one, situation)),
     ({ members, slot }) => [members.some(isLive), slot],
   );
-  for (const member of spares)
-    ((wanting.shift() ?? seats.get(member.slot))?.members ?? unseated).push(member);
+  for (const member of spares) {
+    // One that is unwell may recover, but is not worth another's place in the queue.
+    const yields = member.status === "unwell" && wanting[0]?.members.some(isLive);
+    const seat = (yields ? undefined : wanting.shift()) ?? seats.get(member.slot);
+    (seat?.members ?? unseated).push(member);
+  }
   // A place in the queue is worth more than a new request.
   const empty = wanting.filter(({ members }) => !members.some(isLive));
   const borrowed = unseated.filter(isQueued).slice(0, empty.length);
@@ -85,11 +91,18 @@ function chooseSlots(policy: Policy, situation: Situation): number[] {
   if (slots.length === size) return slots;
   if (slots.length > size) {
     const { seats } = seatIn(slots, policy, situation);
-    const best = sortedBy(seats, ({ holder, slot }) =>
-      holder && isLive(holder)
-        ? [WORTH[holder.status], holder.outdated === true, holder.since, slot]
-        : [WORTH.dead, false, 0, slot],
-    );
+    const best = sortedBy(seats, (one) => {
+      const { holder, slot } = one;
+      if (holder && isLive(holder))
+        return [
+          WORTH[holder.status],
+          holder.outdated === true,
+          holder.grantedAt ?? holder.since,
+          slot,
+        ];
+      // One that is out of sight may be running, so it outlasts those that are known to wait.
+      return [isUnseen(one, situation) ? WORTH.waiting : WORTH.dead, false, -Infinity, slot];
+    });
     return best.slice(0, size).map(({ slot }) => slot);
   }
   // A killed run may have begun to fill the new ones.
