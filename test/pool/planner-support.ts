@@ -1,0 +1,107 @@
+import { Cloud } from "../../bench/simulation";
+import {
+  type Action,
+  isLive,
+  type Member,
+  NEW_SEARCH,
+  type Plan,
+  type Policy,
+  type Situation,
+} from "../../provider/pool/model";
+import { plan } from "../../provider/pool/planner";
+import { HOUR } from "../../provider/run/run";
+
+export const ZONES = ["a", "b", "c"];
+export const NOW = 1000 * HOUR;
+
+export const range = (length: number) => Array.from({ length }, (_, at) => at);
+
+export function memberOf(id: string, more: Partial<Member> & Pick<Member, "status">): Member {
+  const { since = NOW } = more;
+  const grantedAt = ["starting", "running", "unwell"].includes(more.status) ? since : undefined;
+  return { id, zone: "a", since, grantedAt, search: NEW_SEARCH, markable: true, ...more };
+}
+
+/** A pool and its keeper in the simulated cloud. Here the service takes a moment to accept a request. */
+export class World extends Cloud {
+  slots: number[];
+  extras: Situation["extras"] = "ask";
+  /** The most members that were alive just after one was added. A swap that withdraws first adds none. */
+  peak = 0;
+  /** The most that each zone held just after it was asked. */
+  zonePeaks = new Map<string, number>();
+
+  constructor(
+    public policy: Policy,
+    members: Member[] = [],
+    slots = range(policy.size),
+  ) {
+    super(() => Infinity);
+    this.now = NOW;
+    this.members = members.map((member) => ({ ...member }));
+    this.slots = slots;
+  }
+
+  get live() {
+    return this.members.filter(isLive);
+  }
+
+  /** A copy, so that a plan can go stale. */
+  look(more: Partial<Situation> = {}): Situation {
+    const { now, slots, extras, members } = this;
+    return { now, slots, extras, members: members.map((member) => ({ ...member })), ...more };
+  }
+
+  override perform(action: Action) {
+    if (action.do !== "ask") return super.perform(action);
+    const { zone, after, withdraw } = action;
+    const beside = this.live.filter(({ id }) => withdraw !== "before" || id !== after?.id);
+    const inZone = beside.filter((member) => member.zone === zone).length;
+    this.zonePeaks.set(zone, Math.max(this.zonePeaks.get(zone) ?? 0, inZone + 1));
+    if (withdraw !== "before") this.peak = Math.max(this.peak, beside.length + 1);
+    super.perform(action);
+    if (!withdraw) this.members.at(-1)!.status = "asking";
+  }
+
+  carryOut({ seats, actions }: Plan) {
+    this.slots = seats.map(({ slot }) => slot);
+    for (const action of actions) this.perform(action);
+  }
+
+  /** The service accepts what was sent, and finishes taking down what was lost. */
+  answer() {
+    const pending = this.members.filter(({ status }) => ["asking", "ending"].includes(status));
+    for (const member of pending) member.status = member.status === "asking" ? "waiting" : "dead";
+    return pending.length > 0;
+  }
+
+  /** Plans and acts until there is nothing more to do at this moment. Each keeper acts on the same look. */
+  rest(keepers = 1): Action[] {
+    const done: Action[] = [];
+    for (let plans = 0; plans < 100; plans++) {
+      const made = plan(this.policy, this.look());
+      for (let keeper = 0; keeper < keepers; keeper++) this.carryOut(made);
+      done.push(...made.actions);
+      if (!this.answer() && made.actions.length === 0) return done;
+    }
+    throw new Error(`The plans do not come to an end: ${done.slice(-6).map(inWords).join("; ")}`);
+  }
+
+  /** Keeps the pool for a while, and returns what was done. */
+  keep(duration: number, each = () => {}): Action[] {
+    const done = this.rest();
+    for (const end = this.now + duration; this.now < end; done.push(...this.rest())) {
+      this.advance();
+      each();
+    }
+    return done;
+  }
+}
+
+export function inWords(action: Action): string {
+  if (action.do === "delete") return `delete ${action.member.id}: ${action.why}`;
+  if (action.do === "update") return `update ${action.member.id}`;
+  if (action.do === "mark") return `mark ${action.member.id} as ${action.note.slot}`;
+  const { slot, zone, why, after, withdraw } = action;
+  return `ask ${slot} in ${zone}: ${why}${withdraw ? `, withdraw ${after?.id} ${withdraw}` : ""}`;
+}
