@@ -16,7 +16,7 @@ import { plan } from "../../provider/pool/planner";
 import { HOUR, MINUTE } from "../../provider/run/run";
 import { inWords, memberOf, NOW, range, World, ZONES } from "./planner-support";
 
-const PLANS = Number(process.env.PLANS ?? 1000);
+const PLANS = Number(process.env.PLANS ?? 2000);
 
 function holds<T>(arbitrary: fc.Arbitrary<T>, numRuns: number, check: (value: T) => void) {
   const seed = Number(process.env.SEED ?? 1);

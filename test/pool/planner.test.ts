@@ -79,7 +79,7 @@ describe("a pool's planner", () => {
     });
 
     it("does not give away the place of a request that has yet to be withdrawn", () => {
-      const spec = { size: 3, zones: ["a", "b"], perZone: { a: { limit: 2 } } };
+      const spec = { size: 3, zones: ["a", "b"], perZone: { a: { limit: 2 }, b: { limit: 1 } } };
       const members = [
         waiting("x", 0, { since: ago(4) }),
         waiting("y", 1, { zone: "gone", ...OLD }),
