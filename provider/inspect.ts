@@ -2,8 +2,11 @@
 export { type Discovered, discoverAdoptable, discoverMarkable } from "./inspect/discover";
 export { hideRepliesFromDebugOutput } from "./hosts/dynamic/sdk-internals";
 export { isAbandoned, trackAll } from "./inspect/creating";
+export { isPool, keeperOf, stepOn } from "./inspect/pools";
+export type { PoolKeeper, Report } from "./pool/keeper";
 export { unmark } from "./inspect/release";
 export { exportObject } from "./inspect/export";
+export { foldIntoPools, type Folded } from "./inspect/fold";
 export {
   mapSecrets,
   type PendingOperation,
@@ -21,6 +24,8 @@ export {
 } from "./inspect/state";
 export {
   capacityOf,
+  isDeclared,
+  isExpired,
   isFinished,
   isLost,
   type Observation,
@@ -30,10 +35,11 @@ export {
 } from "./inspect/survey";
 export type { Capacity, Machines } from "./lifecycle/inspection";
 export { describeState, isDead, type Standing, standingOf } from "./lifecycle/health";
+export { allSettled } from "./run/all-settled";
 export { configSizeWarning } from "./run/config-size";
 export { logicalNameOf } from "./run/context";
 export { messageOf } from "./run/errors";
-export { HOUR, MINUTE, RESTORING_VARIABLE, SECOND } from "./run/run";
+export { HOUR, MINUTE, type Pace, RESTORING_VARIABLE, Run, SECOND } from "./run/run";
 export { settingsIn } from "./run/stack-config";
 export { formatElapsed } from "./run/step";
 export { didYouMean } from "./schema/suggest";

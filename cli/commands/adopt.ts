@@ -5,12 +5,16 @@ import {
   discoverAdoptable,
   type Discovered,
   exportObject,
+  type Folded,
+  foldIntoPools,
   inspectionOf,
   isDead,
+  isPool,
   readingRun,
   readState,
   settingsIn,
   type StackState,
+  survey,
 } from "../../provider/inspect";
 import { asConfig, asTypeScript, type Entry } from "../output/declarations";
 import { ScriptFiles } from "../output/script-files";
@@ -30,6 +34,8 @@ export interface AdoptOptions {
   /** The folder for scripts, from the project's. */
   scripts?: string;
   all?: boolean;
+  /** Whether to declare alike queued resources as one pool. */
+  pools?: boolean;
   typescript?: boolean;
 }
 
@@ -74,7 +80,8 @@ export async function adopt(
   const found = await discoverAdoptable(run, { only, project, filtered: Boolean(zones ?? label) });
   const unreachable = found.unreachable.filter((zone) => zones?.includes(zone) ?? true);
 
-  const held = new Set(state.tracked.map(({ id }) => id));
+  const members = await survey(state.tracked.filter(isPool));
+  const held = new Set([...state.tracked, ...members].map(({ id }) => id));
   const selected = found.items
     .filter((candidate) => !held.has(candidate.id) && isSelected(candidate, options))
     .sort((a, b) => byText(`${a.name} ${a.zone}`, `${b.name} ${b.zone}`));
@@ -88,7 +95,7 @@ export async function adopt(
       ...(await exportObject(candidate, run, wanted)),
     })),
   );
-  const entries = exported.flatMap(({ candidate, args, warnings, obstacle }): Entry[] => {
+  const singles = exported.flatMap(({ candidate, args, warnings, obstacle }): Folded[] => {
     const { kind, name, zone } = candidate;
     const doubt = options.all ? undefined : hesitation(candidate, state);
     if (doubt ?? obstacle) {
@@ -97,16 +104,19 @@ export async function adopt(
     }
     for (const warning of warnings) warned.set(warning, [...(warned.get(warning) ?? []), name]);
     if (args.project === settings.project) delete args.project;
-    const logicalName = claimName(taken.has(name) && zone ? `${name}-${zone}` : name, taken);
-    return [
-      {
-        name: logicalName,
-        type: kind.type,
-        key: `accelerators:${inspectionOf(kind).configKey}`,
-        args,
-      },
-    ];
+    return [{ kind, name, zone, args }];
   });
+  const folded = foldIntoPools(singles);
+  if (!options.pools && folded.length < singles.length)
+    tell(
+      "Some of these are alike. With --pools they are declared as one pool, which keeps that many running.",
+    );
+  const entries = (options.pools ? folded : singles).map(({ kind, name, zone, args }): Entry => ({
+    name: claimName(taken.has(name) && zone ? `${name}-${zone}` : name, taken),
+    type: kind.type,
+    key: `accelerators:${inspectionOf(kind).configKey}`,
+    args,
+  }));
 
   const written = files.write(entries);
   if (written.length > 0)

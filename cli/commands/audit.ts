@@ -5,6 +5,7 @@ import {
   inspectionOf,
   isAbandoned,
   isDead,
+  isDeclared,
   isFinished,
   isLost,
   kindOf,
@@ -42,6 +43,7 @@ const HEADINGS = {
   leaked: "Leaked: marked by this stack, but not in its state",
   missing: "Missing: declared, but gone, dead or not yet created",
   blocked: "Blocked: asked for, but not granted",
+  surplus: "Surplus: a pool's members that no slot needs. `keep` or `pulumi up` deletes them",
   unwell: "Unwell: not lost, and left as they are",
   creating:
     "Being created: `pulumi up` is making these. If it was killed, running it again takes them back",
@@ -88,7 +90,7 @@ const isQueued = ({ health }: Observation): boolean => health?.phase === "queued
 
 function auditState(observations: Observation[], report: Report): void {
   for (const observation of observations) {
-    const { name, id, state, outputs, stored, health, error } = observation;
+    const { name, id, state, outputs, stored, health, error, member } = observation;
     const finding = {
       name,
       id,
@@ -99,7 +101,9 @@ function auditState(observations: Observation[], report: Report): void {
     const refused = health?.phase === "refused" || (state === "GONE" && stored.pendingReplacement);
     if (error) report.unchecked.push(`${name} could not be read: ${error}`);
     else if (observation.creating) report.creating.push(finding);
-    else if (isFinished(observation)) continue;
+    else if (member?.role === "surplus" && !isLost(observation))
+      report.surplus.push({ ...finding, reason: undefined });
+    else if (isFinished(observation) || !isDeclared(observation)) continue;
     else if (refused || isQueued(observation)) report.blocked.push(finding);
     else if (isLost(observation) || health?.partlyLost) report.missing.push(finding);
     else if (health?.unwell && outputs.standing) report.unwell.push(finding);
@@ -160,6 +164,7 @@ export async function audit(
     leaked: [],
     missing: [],
     blocked: [],
+    surplus: [],
     unwell: [],
     creating: [],
     deadRequests: [],
@@ -187,7 +192,7 @@ export async function audit(
     ({ id }) => !observations.some((one) => one.id === id && isQueued(one)),
   ).length;
   return exitCode({
-    findings: report.leaked.length + report.missing.length + refused > 0,
+    findings: report.leaked.length + report.missing.length + report.surplus.length + refused > 0,
     incomplete: unchecked.length > 0,
   });
 }

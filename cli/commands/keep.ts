@@ -1,9 +1,11 @@
 /** `keep`: watches a stack's TPUs, and has Pulumi replace those that are lost. */
 import { setTimeout as delay } from "node:timers/promises";
 import {
+  allSettled,
   describeState,
   formatElapsed,
   inspectionOf,
+  isExpired,
   isFinished,
   isLost,
   messageOf,
@@ -15,25 +17,20 @@ import {
   survey,
   type Tracked,
 } from "../../provider/inspect";
-import { printable } from "../output/text";
+import { Journal } from "../output/journal";
 import { whyNotRestorable } from "../stack/restorable";
 import { exitCode, type Stack, StackLocked, type Terminal } from "../stack/stack";
+import { type PoolOptions, PoolsKeeper, STATE_LIFE } from "./keep-pools";
 
-export interface KeepOptions {
-  once?: boolean;
-  /** The time between looks, in milliseconds. */
-  interval: number;
-  /** How long `once` waits for a lock, or for a lost TPU to finish going away. */
-  wait: number;
+export interface KeepOptions extends PoolOptions {
+  /** Whether to ask again for what ended by its run duration. */
+  renew?: boolean;
   /** The first pause after a failure. It doubles each time. */
   backoff?: number;
-  signal: AbortSignal;
 }
 
 const FIRST_BACKOFF = 30 * SECOND;
 const LONGEST_BACKOFF = 15 * MINUTE;
-/** State is read again after this long, to learn of what others have added. */
-const STATE_LIFE = MINUTE;
 /** A zone that does not answer is left for the next look. */
 const PATIENCE = 10 * SECOND;
 
@@ -52,8 +49,7 @@ class Keeper {
   private readAt = -Infinity;
   /** Attempts since each TPU last ran, so that one that keeps failing in the queue backs off too. */
   private readonly attempts = new Map<string, { count: number; notBefore: number }>();
-  /** The last thing said of each resource, by URN, and of the stack. */
-  private readonly said = new Map<string, string>();
+  private readonly pools: PoolsKeeper;
   private readonly unresolved = new Set<string>();
   private incomplete = false;
   private partlyLost = false;
@@ -65,13 +61,31 @@ class Keeper {
   constructor(
     private readonly stack: Stack,
     private readonly options: KeepOptions,
-    private readonly terminal: Terminal,
-  ) {}
+    private readonly journal: Journal,
+  ) {
+    this.pools = new PoolsKeeper(stack, options, journal);
+  }
 
   async run(): Promise<number> {
-    const { once, interval, wait, signal } = this.options;
+    const { pools, journal, options } = this;
     await this.readState();
-    if (!once) this.log("watching", `${this.tracked.length} TPUs`);
+    const pooled =
+      pools.count > 0 ? `${pools.count} ${pools.count === 1 ? "pool" : "pools"} and ` : "";
+    if (!options.once) journal.log("watching", `${pooled}${this.tracked.length} TPUs`);
+    // A pool needs no lock, so it must not wait for a restore that does.
+    await allSettled([this.watch(), pools.run()]);
+    const { findings, incomplete } = pools.outcome;
+    if (options.once)
+      return exitCode({
+        findings: findings || this.unresolved.size > 0 || this.partlyLost,
+        incomplete: incomplete || this.incomplete,
+      });
+    journal.log("stopped", "on a signal");
+    return exitCode({});
+  }
+
+  private async watch(): Promise<void> {
+    const { once, interval, wait, signal } = this.options;
     const deadline = Date.now() + wait;
     while (!signal.aborted) {
       const next = await this.pass().catch((error: unknown) => this.survive(error));
@@ -79,13 +93,6 @@ class Keeper {
       if (once && (next === "idle" || Date.now() >= deadline)) break;
       await delay(interval, undefined, { signal }).catch(() => undefined);
     }
-    if (once)
-      return exitCode({
-        findings: this.unresolved.size > 0 || this.partlyLost,
-        incomplete: this.incomplete,
-      });
-    this.log("stopped", "on a signal");
-    return exitCode({});
   }
 
   private async pass(): Promise<"idle" | "waiting" | "again"> {
@@ -115,13 +122,15 @@ class Keeper {
       await this.restore(due);
       return "again";
     }
-    this.said.delete(STACK);
+    this.journal.forget(STACK);
     const awaited = observations.some((one) => isEnding(one) && this.mayTry(one));
     return awaited ? "waiting" : "idle";
   }
 
   private async readState(): Promise<void> {
+    const began = Date.now();
     this.resources = await this.stack.resources();
+    this.pools.learn(this.resources, this.stack.pending(), began);
     const { tracked } = readState(this.resources);
     this.tracked = tracked.filter(({ kind }) => inspectionOf(kind).restorable);
     this.readAt = Date.now();
@@ -133,9 +142,13 @@ class Keeper {
     return survey(resources, this.options.once ? undefined : PATIENCE);
   }
 
+  private isOver(observation: Observation): boolean {
+    return isFinished(observation) || (this.options.renew === false && isExpired(observation));
+  }
+
   private obstacleTo(observation: Observation): string | undefined {
     const { stored, condition } = observation;
-    if (isFinished(observation)) return "its declared time is over, so it is not asked for again.";
+    if (this.isOver(observation)) return "its declared time is over, so it is not asked for again.";
     const deleting = this.stack
       .pending()
       .some(({ type, resource }) => type === "deleting" && resource.urn === stored.urn);
@@ -158,7 +171,7 @@ class Keeper {
   private isNews(observation: Observation): boolean {
     return (
       this.isDue(observation) ||
-      (isLost(observation) && !isFinished(observation) && !this.unresolved.has(urnOf(observation)))
+      (isLost(observation) && !this.isOver(observation) && !this.unresolved.has(urnOf(observation)))
     );
   }
 
@@ -166,40 +179,40 @@ class Keeper {
     const { name, state, outputs, health, error } = observation;
     const urn = urnOf(observation);
     const where = `${name} is ${describeState({ state }, health)} in ${outputs.zone}`;
-    if (error) return this.say(urn, "unreadable", `${name}: ${error}`);
-    if (isLost(observation) && isFinished(observation)) {
+    if (error) return this.journal.say(urn, "unreadable", `${name}: ${error}`);
+    if (isLost(observation) && this.isOver(observation)) {
       this.unresolved.delete(urn);
       return this.options.once
         ? undefined
-        : this.say(urn, "skipped", `${name}: ${this.obstacleTo(observation)}`);
+        : this.journal.say(urn, "skipped", `${name}: ${this.obstacleTo(observation)}`);
     }
     if (isLost(observation)) {
-      if (!this.unresolved.has(urn)) this.say(urn, "lost", where);
+      if (!this.unresolved.has(urn)) this.journal.say(urn, "lost", where);
       this.unresolved.add(urn);
       const obstacle = this.obstacleTo(observation);
-      if (obstacle) this.say(urn, "skipped", `${name}: ${obstacle}`);
+      if (obstacle) this.journal.say(urn, "skipped", `${name}: ${obstacle}`);
       return;
     }
     const running = health?.phase === "running" && !health.unwell;
-    const wasUnwell = this.said.get(urn)?.startsWith("unwell");
-    if (this.unresolved.delete(urn)) this.log("restored", where);
-    else if (running && (wasUnwell || this.attempts.has(urn))) this.log("running", where);
-    if (health?.unwell) this.say(urn, "unwell", where);
-    else if (running || !wasUnwell) this.said.delete(urn);
+    const wasUnwell = this.journal.last(urn)?.startsWith("unwell");
+    if (this.unresolved.delete(urn)) this.journal.log("restored", where);
+    else if (running && (wasUnwell || this.attempts.has(urn))) this.journal.log("running", where);
+    if (health?.unwell) this.journal.say(urn, "unwell", where);
+    else if (running || !wasUnwell) this.journal.forget(urn);
     if (running) this.attempts.delete(urn);
   }
 
   private async restore(due: Observation[]): Promise<void> {
     const losses = due.map(urnOf);
-    if (!this.said.get(STACK)?.startsWith("locked")) {
-      this.say(STACK, "restoring", due.map(({ name }) => name).join(", "));
+    if (!this.journal.last(STACK)?.startsWith("locked")) {
+      this.journal.say(STACK, "restoring", due.map(({ name }) => name).join(", "));
     }
     this.readAt = -Infinity;
     const errors = await this.stack.restore(losses).catch((error: unknown) => {
       if (error instanceof StackLocked || this.options.once) throw error;
       return new Map(losses.map((urn) => [urn, messageOf(error)]));
     });
-    this.said.delete(STACK);
+    this.journal.forget(STACK);
     await this.readState();
     for (const before of due) {
       const error = errors.get(urnOf(before));
@@ -210,7 +223,10 @@ class Keeper {
       const pause = this.backOff(urnOf(before));
       if (!error) continue;
       const next = this.options.once ? "" : ` Next attempt in ${formatElapsed(pause)}.`;
-      this.log("failed", `${before.name}: ${before.account.run.secrets.hide(error)}${next}`);
+      this.journal.log(
+        "failed",
+        `${before.name}: ${before.account.run.secrets.hide(error)}${next}`,
+      );
     }
   }
 
@@ -225,35 +241,24 @@ class Keeper {
   private survive(error: unknown): "waiting" {
     if (error instanceof StackLocked) this.reportLock(error);
     else if (this.options.once) throw error;
-    else if (!this.options.signal.aborted) this.say(STACK, "error", messageOf(error));
+    else if (!this.options.signal.aborted) this.journal.say(STACK, "error", messageOf(error));
     return "waiting";
   }
 
   /** A killed run never lets go, so this is said again now and then, with the lock's age. */
   private reportLock({ message, since }: StackLocked): void {
-    const isSame = this.said.get(STACK) === `locked ${message}`;
+    const isSame = this.journal.last(STACK) === `locked ${message}`;
     if (isSame && Date.now() - this.lockReportedAt < LOCK_REMINDER) return;
     const age = since ? ` It was taken ${formatElapsed(Math.max(0, Date.now() - since))} ago.` : "";
-    this.log(
+    this.journal.log(
       "locked",
       `${message}${age} Waiting for it. If that run was killed, \`pulumi cancel\` ends the lock.`,
     );
-    this.said.set(STACK, `locked ${message}`);
+    this.journal.remember(STACK, "locked", message);
     this.lockReportedAt = Date.now();
-  }
-
-  /** Logs an event unless it is the last that was logged on this subject. */
-  private say(subject: string, event: string, text: string): void {
-    if (this.said.get(subject) !== `${event} ${text}`) this.log(event, text);
-    this.said.set(subject, `${event} ${text}`);
-  }
-
-  private log(event: string, text: string): void {
-    const time = new Date().toISOString().replace(/\.\d+/, "");
-    this.terminal.out(printable(`${time} ${event} ${text}`));
   }
 }
 
 export function keep(stack: Stack, options: KeepOptions, terminal: Terminal): Promise<number> {
-  return new Keeper(stack, options, terminal).run();
+  return new Keeper(stack, options, new Journal((line) => terminal.out(line))).run();
 }

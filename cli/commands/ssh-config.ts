@@ -3,6 +3,8 @@ import { isIP } from "node:net";
 import {
   describeState,
   inspectionOf,
+  isDeclared,
+  isPool,
   type Machines,
   machinesOf,
   type Observation,
@@ -106,12 +108,14 @@ export async function sshConfig(
 ): Promise<number> {
   const shared = optionLines(options);
   const { tracked } = readState(await stack.resources());
-  const slices = tracked.filter(({ kind }) => inspectionOf(kind).machines);
+  const slices = tracked.filter((one) => isPool(one) || inspectionOf(one.kind).machines);
   for (const { name, kind } of tracked.filter((one) => !slices.includes(one))) {
     if (inspectionOf(kind).restorable)
       terminal.err(printable(`Left out ${name}: a ${kind.noun} has no VM to log in to.`));
   }
-  const observations = await survey(slices.sort((a, b) => byText(a.name, b.name)));
+  const observations = (await survey(slices))
+    .filter(isDeclared)
+    .sort((a, b) => byText(a.name, b.name));
   const taken = new Set<string>();
   const workers = observations.flatMap((observation) => {
     const { name, condition } = observation;

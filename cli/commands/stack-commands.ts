@@ -47,7 +47,7 @@ function statusCommand(): Command {
 function keepCommand(): Command {
   return stackCommand<import("./keep").KeepOptions>(
     "keep",
-    "watch the stack's TPUs, and restore those that are lost as they were last applied",
+    "keep the stack's pools full, and restore its other TPUs as they were last applied",
     ["", "--once --stack prod"],
     async (stack, options) => {
       const signal = stopSignal("Stopping, once any Pulumi run has finished.");
@@ -56,6 +56,7 @@ function keepCommand(): Command {
     },
   )
     .option("--once", "try each loss once and exit, for cron and CI")
+    .option("--no-renew", "do not ask again for a queued resource that ended by its run duration")
     .addOption(durationOption("--interval <time>", "the time between looks", "5s", 1))
     .addOption(
       durationOption("--wait <time>", "how long --once waits for a lock or a dying TPU", "10m", 0),
@@ -79,6 +80,7 @@ function adoptCommand(): Command {
     .option("--scripts <folder>", "where in the project those files go", "scripts")
     .option("--secrets", "include text that looks like a secret")
     .option("--all", "include dead objects, and those with a stack's mark")
+    .option("--pools", "declare alike queued resources as one pool")
     .option("--typescript", "print TypeScript in place of stack config");
 }
 

@@ -46,6 +46,10 @@ interface Row extends Capacity {
   slices?: Omit<Machines, "hosts">[];
   createTime?: string;
   reason?: string;
+  /** For a pool's member. */
+  pool?: string;
+  role?: NonNullable<Observation["member"]>["role"];
+  upToDate?: boolean;
 }
 
 interface Total {
@@ -78,15 +82,16 @@ function rowOf(observation: Observation): Row {
     slices: slices.length > 1 ? slices.map(({ hosts, ...slice }) => slice) : undefined,
     createTime: condition === "gone" ? undefined : (createTime ?? createdAt),
     reason: reasonOf(observation),
+    ...observation.member,
   };
 }
 
 function totalsOf(rows: Row[]): Total[] {
   const totals = new Map<string, Total>();
-  for (const { zone, tier, chips, running = 0 } of rows) {
+  for (const { zone, tier, chips, running = 0, role = "holder" } of rows) {
     if (!chips) continue;
     const total = totals.get(`${zone} ${tier}`) ?? { zone, tier, running: 0, declared: 0 };
-    total.declared += chips;
+    if (role === "holder") total.declared += chips;
     total.running += running;
     totals.set(`${zone} ${tier}`, total);
   }

@@ -1,12 +1,37 @@
 /** Finds the objects that an update is creating. State holds only the operation until it ends. */
-import { stepFor } from "../lifecycle/kind";
+import { type Kind, stepFor } from "../lifecycle/kind";
 import { findNamed, placesOf } from "../lifecycle/places";
 import { readEach } from "../lifecycle/read";
 import { split } from "../lifecycle/stored-state";
+import { LEDGER } from "../pool/ledger";
 import { logicalNameOf, type StepContext } from "../run/context";
+import type { Step } from "../run/step";
 import { type PendingOperation, revealed } from "./exported";
 import { kindOf, type StackState, type Tracked } from "./state";
 import type { Observation } from "./survey";
+
+/** The id of the object that a create of the step's declaration has made. */
+async function findMade(kind: Kind, step: Step): Promise<string | undefined> {
+  const { declared, context } = step;
+  const listed = kind.naming?.find
+    ? (await findNamed(kind, placesOf(kind, declared), step)).found
+    : ((await kind.naming?.findMarked?.(declared, step)) ?? []);
+  // A list may lack the marks, which can be on an object's parts.
+  const ids = listed.map((live) => kind.identify(live, context).id);
+  return (await readEach(kind, ids, step))
+    .map((live) => kind.identify(live, context))
+    .find(({ owner }) => owner === context.owner)?.id;
+}
+
+/** A pool that is being updated, with the declaration that its members are being brought to. */
+function asBeingUpdated(one: Tracked, pending: PendingOperation[]): Tracked {
+  const update = pending.find(
+    ({ type, resource }) => type === "updating" && resource.urn === one.stored.urn,
+  );
+  if (!one.kind.group || !update?.resource.inputs) return one;
+  const { values } = split(revealed(update.resource.inputs));
+  return { ...one, recorded: { ...values, [LEDGER]: one.recorded[LEDGER] } };
+}
 
 /** Those of the pending creates that have got an object, as resources. */
 async function findBeingCreated(
@@ -23,15 +48,7 @@ async function findBeingCreated(
     if (type !== "creating" || !kind || !account || done) return [];
     const { values, context: declared } = split<StepContext>(revealed(stored.inputs));
     const step = stepFor(kind, account.run, "read", { context: declared, declared: values });
-    const listed = kind.naming?.find
-      ? (await findNamed(kind, placesOf(kind, values), step)).found
-      : ((await kind.naming?.findMarked?.(values, step)) ?? []);
-    // A list may lack the marks, which can be on an object's parts.
-    const ids = listed.map((live) => kind.identify(live, declared).id);
-    const { id } =
-      (await readEach(kind, ids, step))
-        .map((live) => kind.identify(live, declared))
-        .find(({ owner }) => owner === declared.owner) ?? {};
+    const id = kind.group?.idOf(values, declared) ?? (await findMade(kind, step));
     if (!id) return [];
     const context = { ...declared, endpoint: await kind.endpoint(values, step), managed: [] };
     return [
@@ -55,7 +72,9 @@ async function findBeingCreated(
 export async function trackAll(state: StackState, pending: PendingOperation[]): Promise<Tracked[]> {
   const creating = await findBeingCreated(state, pending);
   return [
-    ...state.tracked.filter(({ stored }) => !creating.some((one) => one.stored.urn === stored.urn)),
+    ...state.tracked
+      .filter(({ stored }) => !creating.some((one) => one.stored.urn === stored.urn))
+      .map((one) => asBeingUpdated(one, pending)),
     ...creating,
   ];
 }

@@ -5,8 +5,10 @@ import { type Health, isDead } from "../lifecycle/health";
 import { healthOf } from "../lifecycle/kind";
 import { locate, readingStep } from "../lifecycle/read";
 import { observeDiscreetly } from "../lifecycle/secrets";
+import type { LivePool } from "../pool/kind";
 import { messageOf } from "../run/errors";
 import type { Values } from "../schema/fields";
+import { isPool, observeMembers } from "./pools";
 import { inspectionOf, type Tracked } from "./state";
 
 export interface Observation extends Tracked {
@@ -20,7 +22,14 @@ export interface Observation extends Tracked {
   health?: Health;
   /** Why it is unknown. */
   error?: string;
+  /** What there is to say beside the service's reason. */
+  note?: string;
+  /** For a pool's member. A `spare` shares a slot with its `holder`, and `surplus` is to be deleted. */
+  member?: { pool: string; role: "holder" | "spare" | "surplus"; upToDate: boolean };
 }
+
+/** Whether it stands for something declared, as all but a pool's spare and surplus members do. */
+export const isDeclared = ({ member }: Observation): boolean => !member || member.role === "holder";
 
 export const isLost = ({ condition }: Observation): boolean =>
   condition === "dead" || condition === "gone";
@@ -36,7 +45,7 @@ function unread(tracked: Tracked, cause: string): Observation {
   };
 }
 
-async function look(tracked: Tracked): Promise<Observation> {
+async function look(tracked: Tracked): Promise<Observation | Observation[]> {
   const { kind, id, account, context, recorded } = tracked;
   try {
     const state = { id, values: recorded, context };
@@ -45,6 +54,7 @@ async function look(tracked: Tracked): Promise<Observation> {
     if (live === undefined && !kind.runsOnce) {
       return { ...tracked, condition: "gone", state: "GONE", outputs: recorded };
     }
+    if (isPool(tracked)) return observeMembers(tracked, live as LivePool);
     const now =
       live === undefined
         ? kind.runsOnce?.whenGone(recorded)
@@ -65,11 +75,12 @@ async function look(tracked: Tracked): Promise<Observation> {
 
 /** One list for each zone serves all its resources. A zone that outlasts `patienceMs` is unknown. */
 export async function survey(resources: Tracked[], patienceMs?: number): Promise<Observation[]> {
-  if (patienceMs === undefined) return Promise.all(resources.map(look));
+  if (patienceMs === undefined) return (await Promise.all(resources.map(look))).flat();
   const overdue = delay(patienceMs, "the service is slow to answer.", { ref: false });
-  return Promise.all(
-    resources.map((one) => Promise.race([look(one), overdue.then((why) => unread(one, why))])),
+  const looks = resources.map((one) =>
+    Promise.race([look(one), overdue.then((why) => unread(one, why))]),
   );
+  return (await Promise.all(looks)).flat();
 }
 
 export function stateName({ state }: Values): string {
@@ -82,8 +93,10 @@ export function reasonOf({
   error,
   stored,
   creating,
+  note,
 }: Observation): string | undefined {
   if (creating && condition === "present") return "being created by `pulumi up`";
+  if (note) return [health?.reason, note].filter(Boolean).join("; ");
   if (condition !== "gone") return error ?? health?.reason;
   return stored.pendingReplacement ? "its replacement was not created" : "it no longer exists";
 }
@@ -102,4 +115,9 @@ export function machinesOf({ kind, outputs, condition }: Observation): Machines[
 /** Whether its declared time is over, so that its loss is no finding. */
 export function isFinished({ kind, outputs }: Observation): boolean {
   return healthOf(kind, outputs).finished === true;
+}
+
+/** Whether it may have ended by its run duration, as against being taken away. */
+export function isExpired({ kind, outputs }: Observation): boolean {
+  return healthOf(kind, outputs).expired === true;
 }

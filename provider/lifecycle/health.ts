@@ -24,6 +24,8 @@ export interface Health {
   partlyLost?: boolean;
   /** Its declared time is over, so it is not asked for again. */
   finished?: boolean;
+  /** It was asked for longer ago than it may run, so its end may be the one that was declared. */
+  expired?: boolean;
   /** Its own state says nothing of this health, which comes from its parts. */
   belied?: boolean;
   /** The service's explanation. */

@@ -13,7 +13,7 @@ export class Asker {
   /** The searches of slots whose lost member has no successor yet. */
   readonly owed = new Map<number, Search>();
   /** The requests that this process has sent, by id. */
-  readonly made = new Map<string, Ask>();
+  readonly made = new Map<string, Ask & { at: number }>();
 
   constructor(
     private readonly roster: Roster,
@@ -38,7 +38,7 @@ export class Asker {
     };
     roster.amend(id, { slot, askedAt: since });
     roster.sent.set(id, reading);
-    this.made.set(id, ask);
+    this.made.set(id, { ...ask, at: since });
     await tasks.start(id, async (progress) => {
       const step = memberStep(run, declaration, spec, { progress: { ...progress, accepted } });
       try {

@@ -1,12 +1,13 @@
 /** A pool's declaration, and how each member stands to it. */
 import { isDeepStrictEqual } from "node:util";
 import type { StepContext } from "../run/context";
+import type { Step } from "../run/step";
 import { compare, declaredPaths, replacing } from "../schema/compare";
 import { type Values, valuesOf } from "../schema/fields";
 import { withIgnored } from "../schema/ignore";
 import { plain, toOutputs } from "../schema/outputs";
 import { getPath, updatableFields, withPath } from "../schema/updatable";
-import type { Ledger, Legacy } from "./ledger";
+import { type Ledger, ledgerOf, type Legacy } from "./ledger";
 import type { Policy } from "./model";
 import { shortDigest, type Stamp } from "./names";
 import { policyOf, type PoolSpec } from "./policy";
@@ -116,4 +117,9 @@ export class Declaration {
   private specs(): Values[] {
     return this.policy.zones.map((zone) => this.specIn(zone));
   }
+}
+
+/** The declaration that was last applied. */
+export function recordedDeclaration(source: Source, { recorded, context }: Step): Declaration {
+  return new Declaration(source, recorded as unknown as PoolSpec, context, ledgerOf(recorded));
 }

@@ -11,7 +11,7 @@ import type { Values } from "../schema/fields";
 import { plain } from "../schema/outputs";
 import { describeProblems, type Problem, withoutUnknowns } from "../schema/parse";
 import { adopt, isWanted } from "./adoption";
-import { Declaration } from "./declaration";
+import { Declaration, recordedDeclaration } from "./declaration";
 import { empty } from "./empty";
 import { ledgerOf } from "./ledger";
 import { isLive } from "./model";
@@ -21,7 +21,6 @@ import { Session, type View } from "./session";
 import { settle } from "./settle";
 import type { Source } from "./source";
 import { causesOf, summarise } from "./summary";
-import type { Event } from "./tasks";
 
 /** A pool as one look showed it. */
 export interface LivePool {
@@ -49,18 +48,6 @@ const sources = new WeakMap<Kind, Source>();
 /** Undefined for a kind that is no pool. */
 export const sourceOf = (kind: Kind): Source | undefined => sources.get(kind);
 
-/** A session on the declaration that state records. */
-export function resume(source: Source, step: Step, tell?: (event: Event) => void): Session {
-  const ledger = ledgerOf(step.recorded);
-  const declaration = new Declaration(
-    source,
-    step.recorded as unknown as PoolSpec,
-    step.context,
-    ledger,
-  );
-  return new Session(step, declaration, ledger, tell);
-}
-
 export function poolKind<Spec extends PoolSpec, Live>(
   members: Source<Spec, Live>,
   given: Particulars<Spec>,
@@ -80,7 +67,7 @@ export function poolKind<Spec extends PoolSpec, Live>(
   ): Promise<{ session: Session; isChanged: boolean }> {
     const { recorded, context } = step;
     const { slots, members, ...before } = ledgerOf(recorded);
-    const previous = "size" in recorded ? resume(source, step).declaration : undefined;
+    const previous = "size" in recorded ? recordedDeclaration(source, step) : undefined;
     const isChanged = !isDeepStrictEqual(argumentsIn(recorded), argumentsIn({ ...spec }));
     const declaration = new Declaration(source, spec, context, {
       ...before,

@@ -80,6 +80,10 @@ export function readMember(
   const identity = kind.identify(live, context);
   const note = identity.owner === context.owner ? parseNote(text) : undefined;
   const slot = note?.slot ?? entry.slot ?? stamp?.slot;
+  // `keep` leaves the stack's mark alone, which `release` may have just taken off.
+  const lacksMarks = run.restoring
+    ? identity.owner !== context.owner
+    : needsMarking(identity, context, { adopted: true });
   const member: Member = {
     id: identity.id,
     zone,
@@ -91,7 +95,7 @@ export function readMember(
     search: stamp?.search ?? NEW_SEARCH,
     note,
     markable: identity.markable && !entry.markRefused,
-    unmarked: needsMarking(identity, context, { adopted: true }) || (!note && slot !== stamp?.slot),
+    unmarked: lacksMarks || (!note && slot !== stamp?.slot),
   };
 
   const { replacing, drifted } = policy.zones.includes(zone)

@@ -42,7 +42,10 @@ function holderOf(members: Member[], { proactive }: Policy): Member | undefined 
 }
 
 /** Whether the slot's member may be in a zone that did not answer. */
-export function isUnseen({ slot, members }: Seat, { slots, unseen = [] }: Situation): boolean {
+export function isUnseen(
+  { slot, members }: Seat,
+  { slots, unseen = [] }: Pick<Situation, "slots" | "unseen">,
+): boolean {
   return unseen.length > 0 && members.length === 0 && slots.includes(slot);
 }
 

@@ -67,6 +67,8 @@ export class Session {
           `a request FAILED: ${health?.reason ?? "no reason was given."}`,
         );
     }
+    for (const known of [counted, tasks.troubles.all])
+      for (const id of known.keys()) if (!readings.has(id)) known.delete(id);
     const members = [...readings.values()].map(({ member }) => member);
     for (const { slot = -1 } of members.filter((one) => isLive(one) && one.status !== "asking"))
       owed.delete(slot);

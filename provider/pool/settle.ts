@@ -62,7 +62,7 @@ function judge(session: Session, view: View): WaitResult<View> {
   const { step, tasks, declaration, roster } = session;
   const { policy, spec } = declaration;
   const { seats, readings, halted, now } = view;
-  const troubles = [...tasks.troubles.all].filter(([id]) => readings.has(id));
+  const troubles = [...tasks.troubles.all];
   if (troubles.length > 0)
     fail(
       troubles

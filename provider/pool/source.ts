@@ -33,6 +33,10 @@ export interface Source<Spec = PoolSpec, Live = unknown> {
   /** Those of them that matter only until it is granted. */
   queueArguments: string[];
   bounds(spec: Spec): Bounds;
+  /** From a member's arguments, those that a pool has once, and those that it can have for each zone. */
+  split(memberArgs: Values): { shared: Values; zonal: Values } | undefined;
+  /** The reverse, for what all zones have in common. */
+  join(shared: Values, zonal: Values): Values;
   /** What a step must have on record to see all of a member that was made from these arguments. */
   carryOver(memberSpec: Values): Values;
   /** The project's objects of the members' kind, by a list begun at least `intervalMs` after the last. */

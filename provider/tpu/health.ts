@@ -2,6 +2,8 @@
 import { type Health, isDead, type Phase } from "../lifecycle/health";
 import type { Machines } from "../lifecycle/inspection";
 import { type Values, valuesOf } from "../schema/fields";
+import { durationMs } from "../schema/scalars";
+import { LONGEST_FLEX_START } from "./tier";
 
 /** What a node, or its outputs, say of its health. */
 interface Vitals {
@@ -88,19 +90,23 @@ function healthOfSlices(slices: Slice[]): Health {
   };
 }
 
-export function requestHealth({
-  state,
-  error,
-  stateInitiator,
-  runDuration,
-  slices = [],
-}: Values): Health {
+/** The service does not say when a request that has ended was granted, so this counts from the asking. */
+function hasExpired({ state, runDuration, provisioningModel, createTime }: Values): boolean {
+  const longest =
+    durationMs(String(valuesOf(runDuration).maxRunDuration)) ??
+    (provisioningModel === "FLEX_START" ? LONGEST_FLEX_START : Infinity);
+  return state !== "FAILED" && Date.parse(String(createTime)) + longest <= Date.now();
+}
+
+export function requestHealth(outputs: Values): Health {
+  const { state, error, stateInitiator, runDuration, slices = [] } = outputs;
   const finished = Date.parse(String(valuesOf(runDuration).terminationTime)) <= Date.now();
-  if (state === "ACTIVE") return { ...healthOfSlices(slices as Slice[]), finished };
+  const times = { finished, ...(hasExpired(outputs) ? { expired: true } : {}) };
+  if (state === "ACTIVE") return { ...healthOfSlices(slices as Slice[]), ...times };
   const ended =
     isDeadRequest(state) && stateInitiator
       ? `ended by the ${String(stateInitiator).toLowerCase()}`
       : undefined;
   const reason = (valuesOf(error).message as string | undefined) || ended;
-  return { phase: requestPhase(state), finished, reason };
+  return { phase: requestPhase(state), ...times, reason };
 }

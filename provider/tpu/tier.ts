@@ -1,4 +1,5 @@
 /** A TPU's tier can be spelt on the request, on the node, and differently in each API version. */
+import { HOUR } from "../run/run";
 
 interface Scheduling {
   spot?: boolean;
@@ -17,6 +18,7 @@ interface Tiered extends Omit<Scheduling, "preemptible" | "reserved"> {
 }
 
 export const ANY_RESERVATION = "-";
+export const LONGEST_FLEX_START = 7 * 24 * HOUR;
 
 export function schedulingIn({ node, schedulingConfig }: Tiered): Scheduling {
   return node?.schedulingConfig ?? schedulingConfig ?? {};

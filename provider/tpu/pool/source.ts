@@ -65,6 +65,14 @@ export const requestSource: Source<TpuPoolSpec, LiveRequest> = {
       lastAsk: time(validUntilTime ?? validInterval?.endTime),
     };
   },
+  split({ node, ...args }) {
+    const { dataDisks, networkConfig, networkConfigs, cidrBlock, ...rest } =
+      node as Draft<NodeSpec>;
+    const shared = { ...pick(args, ["project", ...MEMBER_ARGUMENTS]), node: rest };
+    const zonal = { dataDisks, networkConfig, networkConfigs };
+    return writableDiskIn(zonal) >= 0 ? undefined : plain({ shared, zonal });
+  },
+  join: (shared, zonal) => ({ ...shared, node: { ...(shared.node as Values), ...zonal } }),
   carryOver: (spec) => (usesAlpha(spec) ? { runDuration: {} } : {}),
   async list(project: string, step: Step, intervalMs: number) {
     const [asked, made] = await Promise.all([

@@ -1,0 +1,79 @@
+/** Folds the declarations of alike requests into one for a pool that adopts them. */
+import { isDeepStrictEqual } from "node:util";
+import { KINDS } from "../kinds";
+import type { Kind } from "../lifecycle/kind";
+import { stemOf } from "../lifecycle/ownership";
+import { sourceOf } from "../pool/kind";
+import { MOST_ZONES, stemOfMember } from "../pool/names";
+import type { Source } from "../pool/source";
+import type { Values } from "../schema/fields";
+import { limits } from "../schema/limits";
+
+export interface Folded {
+  kind: Kind;
+  /** The object's short name, or for a pool, a name for it. */
+  name: string;
+  zone?: string;
+  args: Values;
+}
+
+interface Group {
+  kind: Kind;
+  source: Source;
+  shared: Values;
+  /** What each zone's members have. */
+  zones: Map<string, Values>;
+  members: Folded[];
+}
+
+/** The words that all the names start with, short of any number. */
+function commonStem(names: string[]): string {
+  const [first = [], ...others] = names.map((name) => (stemOfMember(name) ?? name).split("-"));
+  const end = first.findIndex(
+    (word, at) => /^\d+$/.test(word) || others.some((one) => one[at] !== word),
+  );
+  return stemOf(first.slice(0, end < 0 ? undefined : end).join("-") || "pool", 48);
+}
+
+function declare({ kind, source, shared, zones, members }: Group): Folded {
+  const names = members.map(({ name }) => name);
+  const [first = {}, ...others] = zones.values();
+  const isEven = others.every((one) => isDeepStrictEqual(one, first));
+  const perZone = [...zones].filter(([, own]) => Object.keys(own).length > 0);
+  const args = {
+    size: members.length,
+    zones: [...zones.keys()],
+    ...(isEven ? source.join(shared, first) : { ...shared, perZone: Object.fromEntries(perZone) }),
+    adopt: names,
+  };
+  return { kind, name: commonStem(names), args };
+}
+
+/** What is alike in all but its name and zone becomes a pool. The rest stay as they are. */
+export function foldIntoPools(declarations: Folded[]): Folded[] {
+  const groups: Group[] = [];
+  for (const one of declarations) {
+    const kind = KINDS.find((pool) => sourceOf(pool)?.member === one.kind);
+    const source = kind && sourceOf(kind);
+    const parts = source?.split(one.args);
+    if (!kind || !source || !parts) continue;
+    const { zone = "" } = one;
+    const fits = ({ shared, zones, members }: Group): boolean =>
+      isDeepStrictEqual(shared, parts.shared) &&
+      members.length < limits.fleetSize &&
+      (zones.has(zone) ? isDeepStrictEqual(zones.get(zone), parts.zonal) : zones.size < MOST_ZONES);
+    const group: Group = groups.find(fits) ?? {
+      kind,
+      source,
+      shared: parts.shared,
+      zones: new Map(),
+      members: [],
+    };
+    if (group.members.length === 0) groups.push(group);
+    group.zones.set(zone, parts.zonal);
+    group.members.push(one);
+  }
+  const pools = groups.filter(({ members }) => members.length > 1);
+  const folded = new Set(pools.flatMap(({ members }) => members));
+  return [...pools.map(declare), ...declarations.filter((one) => !folded.has(one))];
+}
