@@ -103,7 +103,7 @@ export function poolKind<Spec extends PoolSpec, Live>(
     if (problems.length > 0) return { work: true, parts, problems };
     const { members } = outputsOf(session, view);
     const gist = (all: PoolMember[] = []): unknown =>
-      all.map(({ slot, request, standing }) => [slot, request, standing]);
+      all.map(({ slot, request }) => [slot, request]);
     const isStale = !isDeepStrictEqual(gist(members), gist(step.recorded.members as PoolMember[]));
     const ignoresOthers = !isDeepStrictEqual(
       session.declaration.ledger.ignored,

@@ -187,8 +187,7 @@ export class Roster {
     }
     for (const [id, entry] of this.entries) {
       if (present.has(id) || this.isUnconfirmed(entry)) continue;
-      for (const known of [this.entries, this.cache, this.unwellSince, this.doomed])
-        known.delete(id);
+      for (const known of [this.entries, this.cache, this.unwellSince]) known.delete(id);
     }
   }
 

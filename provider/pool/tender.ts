@@ -31,16 +31,18 @@ export class Tender {
   discard(action: Delete, holds: (now: Reading) => boolean, ifQueued = false): Promise<void> {
     const { id, zone } = action.member;
     const { roster, tasks } = this;
+    let isChosen = false;
     const chosen = (live: unknown): boolean => {
       const now = roster.saw(id, live);
-      if (now && holds(now)) roster.doomed.add(id);
-      return roster.doomed.has(id);
+      isChosen = !!now && holds(now);
+      if (isChosen) roster.doomed.add(id);
+      return isChosen;
     };
     return this.launch(action.member, "delete", async (step) => {
       const reason = { because: "chosen" as const, id, holds: chosen, ifQueued };
       try {
         if (!(await deleteObject(roster.declaration.source.member, step, reason))) return;
-        if (roster.doomed.has(id)) tasks.tell({ did: "delete", action });
+        if (isChosen) tasks.tell({ did: "delete", action });
       } catch (error) {
         // A refusal may mean only that it has been granted since.
         const now = isClass(error, "invalid", "busy") && (await roster.read(id));
