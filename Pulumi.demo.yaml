@@ -13,9 +13,20 @@ config:
       project_name: demo
       domain_name: Default
 
+  accelerators:pools:
+    sweep:
+      size: 3
+      zones: [us-east5-a, europe-west4-a]
+      spot: true
+      node:
+        acceleratorType: v6e-4
+        runtimeVersion: v2-alpha-tpuv6e
+        networkConfig:
+          enableExternalIps: true
+
   accelerators:tpuVms:
     trainer:
-      acceleratorType: v5litepod-16
+      acceleratorType: v5litepod-4
       runtimeVersion: v2-alpha-tpuv5-lite
       schedulingConfig:
         spot: true

@@ -1,10 +1,11 @@
 /** `npm start`: takes the root project through its life, with the real engine and the emulator. */
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { type Emulator, type NodeView, startEmulator } from "../emulator";
 import { demoConfig } from "./demo-config";
 import { localPulumiEnv } from "./local-pulumi";
@@ -13,14 +14,27 @@ import { ROOT } from "./tools";
 /** Pulumi edits a stack's config file, so the demo works on a copy, under a stack name of its own. */
 const STACK = "tour";
 const CONFIG = join(ROOT, `Pulumi.${STACK}.yaml`);
+const COMMAND = join(ROOT, "dist/cli/main.js");
+const FULL_ZONE = "us-east5-a";
+const PATIENCE_MS = 120_000;
+
+interface Started {
+  child: ChildProcess;
+  ended: Promise<void>;
+}
 
 async function tour(emulator: Emulator, folder: string): Promise<void> {
   const env = await localPulumiEnv(folder);
-  const pulumi = async (...args: string[]): Promise<void> => {
-    console.log(`$ pulumi ${args.join(" ")}`);
-    const [code] = await once(spawn("pulumi", args, { cwd: ROOT, env, stdio: "inherit" }), "exit");
-    if (code !== 0) throw new Error(`pulumi ${args[0]} failed.`);
+  const start = (shown: string, command: string, args: string[]): Started => {
+    console.log(`$ ${shown}`);
+    const child = spawn(command, args, { cwd: ROOT, env, stdio: "inherit" });
+    const ended = once(child, "exit").then(([code]) => assert.equal(code, 0, `${shown} failed.`));
+    return { child, ended };
   };
+  const pulumi = (...args: string[]): Promise<void> =>
+    start(`pulumi ${args.join(" ")}`, "pulumi", args).ended;
+  const accelerators = (...args: string[]): Started =>
+    start(`pulumi-accelerators ${args.join(" ")}`, process.execPath, [COMMAND, ...args]);
   const heading = (text: string): void => console.log(`\n=== ${text}\n`);
   const named = (name: string): NodeView =>
     emulator.nodes().find((one) => one.name.includes(`/${name}-`)) ??
@@ -31,11 +45,38 @@ async function tour(emulator: Emulator, folder: string): Promise<void> {
   writeFileSync(CONFIG, demoConfig(checkedIn, emulator.url));
   await pulumi("stack", "init", STACK);
 
-  heading("1. Create a TPU VM, a TPU node and a device profile");
+  heading(`1. Create a pool, a TPU VM, a TPU node and a device profile. ${FULL_ZONE} has no room`);
+  emulator.setCapacity(FULL_ZONE, 0);
+  // A request usually waits three minutes before it tries another zone.
+  await pulumi("config", "set", "--path", "accelerators:pools.sweep.moveAfter", "4s");
   await pulumi("up", ...yes);
   const [node, vm] = [named("legacy"), named("trainer")];
 
-  heading("2. Change the TensorFlow version: the node is reimaged in place");
+  heading("2. `keep` moves the pool to a zone with room, and heals it after a preemption");
+  const members = (): string[] =>
+    emulator.queuedResources().flatMap(({ name, state }) => (state.state === "ACTIVE" ? name : []));
+  const keep = accelerators("keep", "--interval", "1s");
+  const untilWhole = async (): Promise<void> => {
+    const deadline = Date.now() + PATIENCE_MS;
+    while (members().length < 3 || emulator.queuedResources().length > 3) {
+      assert.ok(Date.now() < deadline, "The pool did not fill.");
+      await Promise.race([delay(100), keep.ended]);
+    }
+    // Time for `keep` to see it and say so.
+    await delay(1500);
+  };
+  try {
+    await untilWhole();
+    console.log("(Google takes a slice away.)");
+    emulator.preempt(members()[0] ?? "");
+    await untilWhole();
+  } finally {
+    keep.child.kill();
+    await keep.ended;
+  }
+  await accelerators("status").ended;
+
+  heading("3. Change the TensorFlow version: the node is reimaged in place");
   await pulumi(
     "config",
     "set",
@@ -47,14 +88,14 @@ async function tour(emulator: Emulator, folder: string): Promise<void> {
   assert.equal(named("legacy").tensorflowVersion, "2.13.0");
   assert.equal(named("legacy").createTime, node.createTime, "The node was replaced.");
 
-  heading("3. The spot VM is preempted: one `up --refresh` replaces it");
+  heading("4. The spot VM is preempted: one `up --refresh` replaces it");
   emulator.preempt(vm.name);
   await pulumi("up", "--refresh", ...yes);
   assert.equal(named("trainer").state, "READY");
 
-  heading("4. Destroy");
+  heading("5. Destroy");
   await pulumi("destroy", ...yes);
-  assert.deepEqual(emulator.nodes(), []);
+  assert.deepEqual([...emulator.nodes(), ...emulator.queuedResources()], []);
   console.log("\nNo node is left in the emulator.");
 }
 

@@ -20,6 +20,7 @@ const LEGEND = `Each page lists a resource's arguments, outputs and default time
 | --- | --- |
 | updates | The object stays, and is changed in place |
 | replaces | The object is deleted, then made again. A job runs again |
+| outdates | A [pool](../pools.md#changes) stays, and its \`updatePolicy\` says when its members are replaced |
 | does nothing | The argument only steers the provider |
 | by field | See the rows below it |
 | if given | Taking the argument out of a program changes nothing |`;
@@ -51,7 +52,12 @@ function table(header: string[], rows: string[][]): string {
 function flatten(properties: Property[], prefix = ""): Property[] {
   return properties.flatMap((property) => {
     const name = prefix + property.name;
-    const inner = flatten(property.parts, `${name}${property.type.endsWith("[]") ? "[]" : ""}.`);
+    const each = property.type.endsWith("[]")
+      ? "[]"
+      : property.type.startsWith("Record")
+        ? ".*"
+        : "";
+    const inner = flatten(property.parts, `${name}${each}.`);
     return [{ ...property, name }, ...inner];
   });
 }
@@ -66,9 +72,10 @@ function behaviours(
   const { effect: own = inherited, children, item, fallback, absent, whenOmitted } = field.traits;
   // A file's text is compared in place of its path.
   const effect = whole ? inherited : field.traits.filesFor ? "update" : own;
-  const prefix = path && `${path}${item ? "[]" : ""}.`;
+  const isMap = field.traits.key !== undefined;
+  const prefix = path && `${path}${isMap ? ".*" : item ? "[]" : ""}.`;
   const inner = Object.entries(children ?? item?.traits.children ?? {}).flatMap(([key, child]) =>
-    behaviours(child, effect, prefix + key, whole || !partsOf(field)),
+    behaviours(child, effect, prefix + key, whole || !(isMap || partsOf(field))),
   );
   const mixed = inner.some(([, [, change]]) => !change?.startsWith(EFFECTS[effect]));
   const change = mixed
@@ -78,7 +85,7 @@ function behaviours(
   return [[path, [usual === undefined ? "" : code(usual), change]], ...inner];
 }
 
-function argumentTable(args: Property[], fields?: Field): string {
+function argumentTable(args: Property[], { fields, group }: Partial<Kind> = {}): string {
   const known = new Map(fields && behaviours(fields, "replace"));
   // A worker's `internalIp` is part of a single value, and has no field of its own.
   const fieldOf = (path: string): string => (known.has(path) ? path : path.replace(/\[\].*/, ""));
@@ -88,7 +95,9 @@ function argumentTable(args: Property[], fields?: Field): string {
     .sort((a, b) => place(a) - place(b))
     .map(({ name, type, optional, doc }) => {
       const [usual = "", ...change] = known.get(fieldOf(name)) ?? [];
-      return [code(name), code(type), optional ? usual : "required", ...change, doc];
+      const isOfMembers = group && name !== "project";
+      const effect = change.map((one) => (isOfMembers ? one.replace("replaces", "outdates") : one));
+      return [code(name), code(type), optional ? usual : "required", ...effect, doc];
     });
   return table(["Argument", "Type", "Default", ...(fields ? ["A change"] : []), "Meaning"], rows);
 }
@@ -125,7 +134,7 @@ function resourcePage(resource: Export): string[] {
     resource.doc,
     `Type token: ${code(`pulumi-nodejs:dynamic/${kind.type}`)}. [How to read this page](README.md).`,
     "## Arguments",
-    argumentTable(resource.args, kind.fields),
+    argumentTable(resource.args, kind),
     "## Outputs",
     ...(kind === fleetKind ? [] : ["Every argument is an output too."]),
     outputTable(outputs),

@@ -1,5 +1,6 @@
 /** The built command, on a scratch project with the real engine. */
 import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Emulator, startEmulator } from "../../emulator";
 import { ROOT } from "../../scripts/tools";
@@ -21,6 +22,14 @@ export function useScratchProject() {
     await world.emulator.close();
   });
   return world;
+}
+
+/** Lets `npx pulumi-accelerators` work in the project, as a guide has it. */
+export function installCommand({ dir, env }: Project) {
+  mkdirSync(join(dir, "node_modules/.bin"));
+  const launcher = `#!/bin/sh\nexec node "${MAIN}" "$@"\n`;
+  writeFileSync(join(dir, "node_modules/.bin/pulumi-accelerators"), launcher, { mode: 0o755 });
+  env.npm_config_offline = "true";
 }
 
 export function startCommand(project: Project, ...args: string[]) {

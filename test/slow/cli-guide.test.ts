@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../scripts/tools";
-import { command, MAIN, useScratchProject } from "../cli/engine";
+import { command, installCommand, useScratchProject } from "../cli/engine";
 import {
   countIn,
   handMadeNode,
@@ -48,12 +48,7 @@ describe("the commands, with the real engine", function () {
     }
     await until(() => countIn(emulator, "ACTIVE") === 15);
     project.configure({ project: undefined });
-    mkdirSync(join(project.dir, "node_modules/.bin"));
-    const launcher = `#!/bin/sh\nexec node "${MAIN}" "$@"\n`;
-    writeFileSync(join(project.dir, "node_modules/.bin/pulumi-accelerators"), launcher, {
-      mode: 0o755,
-    });
-    project.env.npm_config_offline = "true";
+    installCommand(project);
 
     const steps = guideSteps();
     const follow = async () => {

@@ -26,8 +26,11 @@ const OWN_CONFIG: Record<string, string[]> = {
 /** The lowest defaults that users report, as docs/google-cloud.md gives them. */
 function assertFitsNewProject(resources: any[]) {
   const left: Record<string, number> = { addresses: 4, serving: 4, chips: 16 };
-  for (const { inputs } of resources.filter(({ type }) => /tpu:(Vm|QueuedResource)$/.test(type))) {
-    const { node = inputs, sliceCount = 1 } = inputs;
+  for (const { inputs } of resources.filter(({ type }) =>
+    /tpu:(Vm|QueuedResource|Pool)$/.test(type),
+  )) {
+    const { node = inputs, size = 1 } = inputs;
+    const sliceCount = size * (inputs.sliceCount ?? 1);
     const { family, chips, singleHost } = hardwareOf(node)!;
     assert.ok(isCheap(inputs), "a new project may have no on-demand quota");
     assert.ok(node.networkConfig?.enableExternalIps, "a new project has no NAT");
@@ -88,10 +91,7 @@ describe("a preview against the emulator", function () {
       ...emulatorSettings(emulator),
       ...Object.fromEntries(settings),
     });
-    assert.equal(
-      (await previewedTypes()).filter((type: string) => type === "tpu:QueuedResource").length,
-      4,
-    );
+    assert.deepEqual(await previewedTypes(), ["tpu:Pool"]);
   });
 
   it("plans the root project's stack from its checked-in config", async () => {
@@ -104,6 +104,11 @@ describe("a preview against the emulator", function () {
     const { config } = parse(demoConfig(checkedIn, emulator.url));
     const settings = Object.entries(config).map(([key, value]) => [key.split(":")[1], value]);
     project.configure(Object.fromEntries(settings));
-    assert.deepEqual(await previewedTypes(), ["cyborg:DeviceProfile", "tpu:Node", "tpu:Vm"]);
+    assert.deepEqual(await previewedTypes(), [
+      "cyborg:DeviceProfile",
+      "tpu:Node",
+      "tpu:Pool",
+      "tpu:Vm",
+    ]);
   });
 });

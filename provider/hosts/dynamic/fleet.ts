@@ -31,6 +31,7 @@ const sizeField = object({ size: integer(0, limits.fleetSize).required() });
 /**
  * `size` queued resources, numbered from 0. Resizing adds or removes the highest numbers. Each member
  * takes the first of `zones` that has quota for it. `waitUntil` is `SUBMITTED` by default.
+ * For new work use `Pool`, which also moves members to where there is room.
  */
 export class Fleet extends pulumi.ComponentResource {
   /** The members as resources, to depend on or to read more from. */

@@ -36,13 +36,13 @@ export const poolFields = object({
   /** The one zone, in place of `zones`. By default, the provider's. */
   zone: zoneField.updatable(),
   /** The zones in which members may be, in order of preference. Taking one out makes its members outdated. */
-  zones: zonesField.updatable(),
+  zones: zonesField.alwaysCompared().updatable(),
   /** What differs in a zone, by the zone's name. */
   perZone: map(
     textSchema.trim().toLowerCase(),
     object({
       /** The most members that may be asked for there. */
-      limit: integer(0, limits.fleetSize),
+      limit: integer(0, limits.fleetSize).updatable(),
       /** In place of `node.dataDisks`. */
       dataDisks: nodeFields.dataDisks,
       /** In place of the node's network. */
@@ -50,7 +50,7 @@ export const poolFields = object({
       /** Several interfaces, in place of the node's network. */
       networkConfigs: nodeFields.networkConfigs,
     }),
-  ).updatable(),
+  ),
   /** `false` refuses a change that would replace a member that is running or waiting. By default, the provider's. */
   allowReplace: allowReplaceField,
   ...shared,

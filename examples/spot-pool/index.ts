@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { tpu } from "pulumi-accelerators";
 
-// `up` returns once the requests are queued. `up --refresh` asks again for any that were preempted.
-const fleet = new tpu.Fleet("sweep", {
+// `up` returns once the requests are queued. `pulumi-accelerators keep` moves and heals them.
+const pool = new tpu.Pool("sweep", {
   size: new pulumi.Config().getNumber("size") ?? 4,
   zones: ["us-east5-a", "europe-west4-a"],
   spot: true,
@@ -16,4 +16,4 @@ const fleet = new tpu.Fleet("sweep", {
   },
 });
 
-export const members = fleet.members;
+export const members = pool.members;

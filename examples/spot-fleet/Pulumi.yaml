@@ -1,4 +1,0 @@
-name: spot-fleet
-description: Spot slices that wait in the queue, over two zones
-runtime: nodejs
-main: index.ts
