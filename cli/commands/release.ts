@@ -1,6 +1,7 @@
 /** `release`: takes resources out of a stack, and leaves their objects as they are but for the marks. */
 import {
   didYouMean,
+  isPool,
   logicalNameOf,
   messageOf,
   readState,
@@ -28,6 +29,11 @@ function select(name: string, tracked: Tracked[]): Tracked[] {
             isCalled(stored.parent) && !stored.parent?.includes("::pulumi:pulumi:Stack::"),
         );
   if (found.length > 0) return found;
+  const pool = tracked.find((one) => isPool(one) && one.name === name.replace(/-\d+$/, ""));
+  if (pool)
+    throw new Error(
+      `${name} is a slot of the pool ${pool.name}, which would fill it again. Release the whole pool.`,
+    );
   const hint =
     didYouMean(
       name,

@@ -1,4 +1,5 @@
 /** The one summary that preview gives for a pool. */
+import { formatElapsed } from "../run/step";
 import { hasEnded, isGranted, isLive, isQueued, type Member } from "./model";
 import { count, describeHeld } from "./outputs";
 import type { Reading } from "./reading";
@@ -32,7 +33,9 @@ export function causesOf(readings: Reading[]): string {
 
 export function summarise(session: Session, view: View, adopted: string[]): Summary {
   const { actions, leaving, seats, readings, now } = view;
-  const { policy } = session.declaration;
+  const { policy, spec } = session.declaration;
+  const { until } = policy;
+  const isNewEnd = spec.until !== session.step.recorded.until;
   const read = (members: Member[]): Reading[] =>
     members.flatMap(({ id }) => readings.get(id) ?? []);
   const names = (members: Member[]): string =>
@@ -56,6 +59,10 @@ export function summarise(session: Session, view: View, adopted: string[]): Summ
   const unfilled = seats.filter(({ members }) => !members.some(isLive)).length - fills.length;
   const sentences = [
     hasEnded(policy, now) && "Its declared time is over, so it holds nothing.",
+    !hasEnded(policy, now) &&
+      isNewEnd &&
+      until !== undefined &&
+      `Is emptied at ${new Date(until).toISOString().replace(".000", "")}, in ${formatElapsed(until - now)}.`,
     adopted.length > 0 && `Adopts ${adopted.length}: ${named(adopted)}.`,
     fills.length > 0 && `Asks for ${count(fills.length, "member")}: ${byZone(fills)}.`,
     unfilled > 0 && `Cannot ask for ${count(unfilled, "slot")} now.`,

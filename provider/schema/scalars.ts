@@ -86,10 +86,19 @@ export function duration(): Optional<string> {
   );
 }
 
+/** How Pulumi hands on a time that YAML has without quotes. */
+const UNQUOTED_TIME = /^(\d{4}-\d\d-\d\d) ([\d:.]+) ([+-]\d\d)(\d\d) \S+$/;
+
 export function timestamp(): Optional<string> {
   const error = ({ input }: { input: unknown }): string =>
     `must be a time with a zone, such as 2030-01-31T09:00:00Z, not "${input}".`;
-  return text(z.iso.datetime({ offset: true, error })).sameIf(
+  const asIso = (input: string): string => input.replace(UNQUOTED_TIME, "$1T$2$3:$4");
+  return text(
+    z
+      .string({ error })
+      .transform(asIso)
+      .pipe(z.iso.datetime({ offset: true, error })),
+  ).sameIf(
     (declared, actual) =>
       declared === actual || Date.parse(declared ?? "") === Date.parse(actual ?? ""),
   );

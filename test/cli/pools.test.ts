@@ -129,6 +129,10 @@ describe("the commands, with a pool", () => {
     const { emulator, engine, stack } = world;
     await up({ minReady: 3 });
     const [names, mark] = [namesIn(emulator), emulator.requests.length];
+    await assert.rejects(
+      outcome((screen) => release(stack, ["sweep-1"], screen)),
+      /is a slot of the pool sweep/,
+    );
     const { stderr } = await outcome((screen) => release(stack, ["sweep"], screen));
     assert.doesNotMatch(stderr, /keeps this stack's marks/);
     engine.program = {};

@@ -35,7 +35,8 @@ describe("a pool, with the real engine", () => {
         ${more}`);
     emulator.setCapacity(ZONE, 0);
     emulator.setCapacity(THIRD_ZONE, 0);
-    declare({ moveAfter: "2s" });
+    // It is written without quotes, so Pulumi reads it as a time.
+    declare({ moveAfter: "2s", until: "2999-01-31T09:00:00Z" });
     program("");
     assert.match(await project.pulumi("up", "--yes"), /Asks for 3 members: 3 in us-central1-a/);
     const keeper = keep();
