@@ -41,7 +41,7 @@ export { logicalNameOf } from "./run/context";
 export { messageOf } from "./run/errors";
 export { HOUR, MINUTE, type Pace, RESTORING_VARIABLE, Run, SECOND } from "./run/run";
 export { settingsIn } from "./run/stack-config";
-export { formatElapsed } from "./run/step";
+export { formatElapsed, formatSpan } from "./run/step";
 export { didYouMean } from "./schema/suggest";
 export { type Values, valuesOf } from "./schema/fields";
 export * as tpuSelftest from "./tpu/selftest";

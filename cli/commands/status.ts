@@ -4,8 +4,7 @@ import { styleText } from "node:util";
 import {
   type Capacity,
   capacityOf,
-  formatElapsed,
-  HOUR,
+  formatSpan,
   isLost,
   type Machines,
   machinesOf,
@@ -100,8 +99,7 @@ function totalsOf(rows: Row[]): Total[] {
 
 function ageOf(createTime = ""): string | undefined {
   const age = Math.max(0, Date.now() - Date.parse(createTime));
-  if (Number.isNaN(age)) return undefined;
-  return age >= 48 * HOUR ? `${Math.floor(age / (24 * HOUR))}d` : formatElapsed(age);
+  return Number.isNaN(age) ? undefined : formatSpan(age);
 }
 
 function render(rows: Row[], totals: Total[], colour?: boolean): string {

@@ -1,6 +1,6 @@
 /** The one summary that preview gives for a pool. */
-import { formatElapsed } from "../run/step";
-import { hasEnded, isGranted, isLive, isQueued, type Member } from "./model";
+import { formatSpan } from "../run/step";
+import { hasEnded, isGranted, isLive, isQueued, type Member, sortedBy } from "./model";
 import { count, describeHeld } from "./outputs";
 import type { Reading } from "./reading";
 import type { Session, View } from "./session";
@@ -39,7 +39,7 @@ export function summarise(session: Session, view: View, adopted: string[]): Summ
   const read = (members: Member[]): Reading[] =>
     members.flatMap(({ id }) => readings.get(id) ?? []);
   const names = (members: Member[]): string =>
-    named(members.map(({ slot }) => session.nameOf(slot)));
+    named(sortedBy(members, ({ slot = 0 }) => [slot]).map(({ slot }) => session.nameOf(slot)));
   const asks = actions.filter((action) => action.do === "ask");
   const removals = actions.filter((action) => action.do === "delete");
   const seated = seats.flatMap(({ members }) => members).filter(isLive);
@@ -62,7 +62,7 @@ export function summarise(session: Session, view: View, adopted: string[]): Summ
     !hasEnded(policy, now) &&
       isNewEnd &&
       until !== undefined &&
-      `Is emptied at ${new Date(until).toISOString().replace(".000", "")}, in ${formatElapsed(until - now)}.`,
+      `Is emptied at ${new Date(until).toISOString().replace(".000", "")}, in ${formatSpan(until - now)}.`,
     adopted.length > 0 && `Adopts ${adopted.length}: ${named(adopted)}.`,
     fills.length > 0 && `Asks for ${count(fills.length, "member")}: ${byZone(fills)}.`,
     unfilled > 0 && `Cannot ask for ${count(unfilled, "slot")} now.`,

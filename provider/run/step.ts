@@ -34,6 +34,11 @@ export function formatElapsed(ms: number): string {
   return minutes > 0 ? `${minutes}m${seconds}s` : `${seconds}s`;
 }
 
+/** As `formatElapsed`, for spans that may be many days. */
+export function formatSpan(ms: number): string {
+  return ms >= 48 * HOUR ? `${Math.floor(ms / (24 * HOUR))}d` : formatElapsed(ms);
+}
+
 /** One step on one resource: its deadline and its row in the display. */
 export class Step {
   readonly context: StepContext;

@@ -229,7 +229,7 @@ describe("a pool", () => {
     const { emulator, stack } = world;
     // As Pulumi hands on a time without quotes.
     await up({ until: "2999-01-01 09:00:00 +0100 +0100" });
-    assert.match(said(), /Is emptied at 2999-01-01T08:00:00Z, in \d+h/);
+    assert.match(said(), /Is emptied at 2999-01-01T08:00:00Z, in \d+d/);
     await up({ until: "2020-01-01T00:00:00Z", minReady: 3 });
     assert.match(stack.warnings(), /Its declared time is over/);
     assert.deepEqual(membersIn(emulator), []);
