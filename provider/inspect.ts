@@ -4,6 +4,7 @@ export { hideRepliesFromDebugOutput } from "./hosts/dynamic/sdk-internals";
 export { isAbandoned, trackAll } from "./inspect/creating";
 export { isPool, keeperOf, stepOn } from "./inspect/pools";
 export type { PoolKeeper, Report } from "./pool/keeper";
+export { isDeclared, isLost, type Observation } from "./inspect/observation";
 export { unmark } from "./inspect/release";
 export { exportObject } from "./inspect/export";
 export { foldIntoPools, type Folded } from "./inspect/fold";
@@ -22,17 +23,7 @@ export {
   type StackState,
   type Tracked,
 } from "./inspect/state";
-export {
-  capacityOf,
-  isDeclared,
-  isExpired,
-  isFinished,
-  isLost,
-  type Observation,
-  machinesOf,
-  reasonOf,
-  survey,
-} from "./inspect/survey";
+export { capacityOf, isExpired, isFinished, machinesOf, reasonOf, survey } from "./inspect/survey";
 export type { Capacity, Machines } from "./lifecycle/inspection";
 export { describeState, isDead, type Standing, standingOf } from "./lifecycle/health";
 export { allSettled } from "./run/all-settled";

@@ -7,8 +7,8 @@ import { LEDGER } from "../pool/ledger";
 import { logicalNameOf, type StepContext } from "../run/context";
 import type { Step } from "../run/step";
 import { type PendingOperation, revealed } from "./exported";
+import type { Observation } from "./observation";
 import { kindOf, type StackState, type Tracked } from "./state";
-import type { Observation } from "./survey";
 
 /** The id of the object that a create of the step's declaration has made. */
 async function findMade(kind: Kind, step: Step): Promise<string | undefined> {

@@ -11,8 +11,8 @@ import { memberStep, type Reading } from "../pool/reading";
 import { isUnseen } from "../pool/seating";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
+import type { Observation } from "./observation";
 import type { Tracked } from "./state";
-import type { Observation } from "./survey";
 
 export const isPool = ({ kind }: Pick<Tracked, "kind">): boolean => sourceOf(kind) !== undefined;
 

@@ -1,38 +1,16 @@
 /** Reads a stack's resources from their clouds, as a refresh would, but records nothing. */
 import { setTimeout as delay } from "node:timers/promises";
 import type { Capacity, Machines } from "../lifecycle/inspection";
-import { type Health, isDead } from "../lifecycle/health";
+import { isDead } from "../lifecycle/health";
 import { healthOf } from "../lifecycle/kind";
 import { locate, readingStep } from "../lifecycle/read";
 import { observeDiscreetly } from "../lifecycle/secrets";
 import type { LivePool } from "../pool/kind";
 import { messageOf } from "../run/errors";
 import type { Values } from "../schema/fields";
+import type { Observation } from "./observation";
 import { isPool, observeMembers } from "./pools";
 import { inspectionOf, type Tracked } from "./state";
-
-export interface Observation extends Tracked {
-  /** `gone` is the service's own answer for that very object. Any doubt is `unknown`. */
-  condition: "present" | "dead" | "gone" | "unknown";
-  /** The service's state, or `GONE` or `UNREADABLE`. */
-  state: string;
-  /** The outputs as they now are, or as they were recorded. */
-  outputs: Values;
-  /** Absent if it is gone or unknown. Secrets are hidden in its reason. */
-  health?: Health;
-  /** Why it is unknown. */
-  error?: string;
-  /** What there is to say beside the service's reason. */
-  note?: string;
-  /** For a pool's member. A `spare` shares a slot with its `holder`, and `surplus` is to be deleted. */
-  member?: { pool: string; role: "holder" | "spare" | "surplus"; upToDate: boolean };
-}
-
-/** Whether it stands for something declared, as all but a pool's spare and surplus members do. */
-export const isDeclared = ({ member }: Observation): boolean => !member || member.role === "holder";
-
-export const isLost = ({ condition }: Observation): boolean =>
-  condition === "dead" || condition === "gone";
 
 function unread(tracked: Tracked, cause: string): Observation {
   const error = tracked.account.run.secrets.hide(cause);
