@@ -32,7 +32,7 @@ export interface Contender {
   remove(): void;
 }
 
-export type Setup = (trial: Trial) => Promise<Contender>;
+export type Setup<T extends Contender = Contender> = (trial: Trial) => Promise<T>;
 
 const TYPE = "v3-8";
 const RUNTIME = "tpu-ubuntu2204-base";

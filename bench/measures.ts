@@ -1,80 +1,23 @@
 /** Each measure prints rows of a Markdown table: what, the figures, the target and whether it is met. */
-import assert from "node:assert/strict";
-import type { Emulator, LoggedRequest } from "../emulator";
-import type { Deny } from "../scripts/peers";
+import type { LoggedRequest } from "../emulator";
 import { until } from "../test/support/until";
+import { type Command, floor, gcloud, openTofu, ours, type Setup } from "./contenders";
 import {
-  type Command,
-  type Contender,
-  floor,
-  gcloud,
-  openTofu,
-  ours,
-  type Setup,
-  type Trial,
-} from "./contenders";
-import { followProvider, type Usage } from "./usage";
-
-export interface Bench {
-  emulator: Emulator;
-  deny: Deny;
-}
+  type Bench,
+  enter,
+  fixed,
+  mean,
+  median,
+  report,
+  restart,
+  ROUNDS,
+  type Timing,
+} from "./harness";
+import type { Usage } from "./usage";
 
 const DURATIONS = [2, 3, 4, 18, 20, 22, 72, 75, 78];
 /** From this many seconds on, the tools wait side by side. Below it, one's start would slow another's exit. */
 const SIDE_BY_SIDE = 18;
-/** A single timing can be off by a fifth, which is the whole of the margin over the floor. */
-const ROUNDS = 3;
-
-let trials = 0;
-
-function report(measure: string, figures: string, target = "", met?: boolean): void {
-  console.log(
-    `| ${measure} | ${figures} | ${target} | ${met === undefined ? "" : met ? "met" : "missed"} |`,
-  );
-}
-
-const fixed = (value: number, digits = 1): string => value.toFixed(digits);
-
-interface Timing {
-  seconds: number;
-  requests: LoggedRequest[];
-}
-
-interface Entrant extends Contender {
-  requests(): LoggedRequest[];
-  timed(command: Command, usage?: Usage): Promise<Timing>;
-}
-
-async function enter(
-  setup: Setup,
-  bench: Bench,
-  size: Pick<Trial, "count" | "operationMs" | "parallel">,
-): Promise<Entrant> {
-  const project = `trial-${++trials}`;
-  const contender = await setup({ ...bench, ...size, project });
-  const requests = (): LoggedRequest[] =>
-    bench.emulator.requests.filter(({ path }) => path.includes(`/${project}/`));
-  return {
-    ...contender,
-    requests,
-    async timed(command, usage) {
-      const [before, start] = [requests().length, performance.now()];
-      await contender.run(command, usage && ((child) => followProvider(child, usage)));
-      const seconds = (performance.now() - start) / 1000;
-      const made = bench.emulator
-        .nodes()
-        .filter(({ name, state }) => name.includes(`/${project}/`) && state === "READY");
-      assert.equal(made.length, setup === floor ? 0 : size.count);
-      return { seconds, requests: requests().slice(before) };
-    },
-  };
-}
-
-function restart({ emulator }: Bench, operationMs: number): void {
-  emulator.reset();
-  emulator.setOperationMs(operationMs);
-}
 
 /** From the end of one node's operation to the tool's exit. */
 export async function delay(bench: Bench): Promise<void> {
@@ -97,9 +40,7 @@ export async function delay(bench: Bench): Promise<void> {
     }
     await Promise.all(running);
   }
-  const means = Object.values(delays).map(
-    (all) => all.reduce((sum, one) => sum + one) / all.length,
-  ) as [number, number, number];
+  const means = Object.values(delays).map(mean) as [number, number, number];
   const ratio = means[0] / Math.min(means[1], means[2]);
   for (const [name, all] of Object.entries(delays))
     report(`Delay in seconds, ${name}`, all.map((one) => fixed(one)).join(", "));
@@ -126,11 +67,8 @@ async function timings(setup: Setup, bench: Bench, count: number): Promise<Timin
 }
 
 function medians(rounds: Timings[]): Timings {
-  const median = (command: Command): Timing =>
-    rounds.map((round) => round[command]).sort((a, b) => a.seconds - b.seconds)[
-      Math.floor(rounds.length / 2)
-    ]!;
-  return { create: median("create"), preview: median("preview"), refresh: median("refresh") };
+  const of = (command: Command): Timing => median(rounds.map((round) => round[command]));
+  return { create: of("create"), preview: of("preview"), refresh: of("refresh") };
 }
 
 /** Wall time and requests for `count` nodes with 20 s operations, all in flight at once. */
