@@ -27,9 +27,15 @@ export type Command = "create" | "preview" | "refresh";
 export interface Contender {
   /** Runs a command to its end, which must be a success. */
   run(command: Command, started?: (child: ChildProcess) => void): Promise<void>;
+  /** How many it has made, where its work ends before they are READY. */
+  made?(): number;
   /** The size of the exported state, in bytes. */
   stateBytes?(): Promise<number>;
   remove(): void;
+}
+
+export interface PulumiContender extends Contender {
+  project: Project;
 }
 
 export type Setup<T extends Contender = Contender> = (trial: Trial) => Promise<T>;
@@ -52,7 +58,7 @@ async function succeed(
   assert.equal(code, 0, errors.slice(0, 2000));
 }
 
-async function pulumiRunning(source: string, trial: Trial): Promise<Contender> {
+async function pulumiRunning(source: string, trial: Trial): Promise<PulumiContender> {
   const { openstack, ...settings } = emulatorSettings(trial.emulator);
   const project = await Project.create({ ...settings, project: trial.project });
   writeFileSync(join(project.dir, "index.js"), source);
@@ -62,6 +68,7 @@ async function pulumiRunning(source: string, trial: Trial): Promise<Contender> {
     refresh: ["refresh", "--yes", "--skip-preview"],
   };
   return {
+    project,
     async run(command, started) {
       const { child, finished } = project.start("pulumi", [
         "--non-interactive",
@@ -83,6 +90,24 @@ export const ours: Setup = (trial) =>
      for (let i = 0; i < ${trial.count}; i++) new tpu.Vm("n" + i, { acceleratorType: "${TYPE}", runtimeVersion: "${RUNTIME}" });`,
     trial,
   );
+
+function poolOf(trial: Trial, minReady: number): Promise<PulumiContender> {
+  const node = { acceleratorType: TYPE, runtimeVersion: RUNTIME };
+  return pulumiRunning(
+    `const { tpu } = require("pulumi-accelerators");
+     new tpu.Pool("n", ${JSON.stringify({ size: trial.count, minReady, spot: true, node })});`,
+    trial,
+  );
+}
+
+/** One pool, whose `up` waits until every member runs. */
+export const runningPool: Setup<PulumiContender> = (trial) => poolOf(trial, trial.count);
+
+/** One pool, whose `up` returns once every member is asked for. */
+export const askedPool: Setup = async (trial) => ({
+  ...(await poolOf(trial, 0)),
+  made: () => trial.emulator.queuedResources().length,
+});
 
 /** The least that any dynamic provider costs: it waits for as long as an operation takes, and calls nothing. */
 export const floor: Setup = (trial) =>

@@ -1,3 +1,4 @@
+/// <reference types="mocha" />
 /** What the benchmarks on the real engine share: the command line, the trials and the table. */
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -6,6 +7,8 @@ import { type Emulator, type LoggedRequest, startEmulator } from "../emulator";
 import { type Deny, startDeny } from "../scripts/peers";
 import { pulumiFolder } from "../scripts/tools";
 import { UNSHARE } from "../test/real/namespace";
+import { writes } from "../test/support/emulator";
+import { until } from "../test/support/until";
 import { type Command, type Contender, floor, type Setup, type Trial } from "./contenders";
 import { followProvider, type Usage } from "./usage";
 
@@ -18,6 +21,8 @@ type Measures = Record<string, (bench: Bench) => Promise<void>>;
 
 /** A single timing can be off by a fifth, which is the whole of the margin over the floor. */
 export const ROUNDS = 3;
+
+const PATIENCE_MS = 120_000;
 
 let trials = 0;
 
@@ -64,7 +69,7 @@ export async function enter<T extends Contender>(
       const ready = bench.emulator
         .nodes()
         .filter(({ name, state }) => name.includes(`/${project}/`) && state === "READY");
-      assert.equal(ready.length, setup === floor ? 0 : size.count);
+      assert.equal(contender.made?.() ?? ready.length, setup === floor ? 0 : size.count);
       return { seconds, requests: requests().slice(before) };
     },
   };
@@ -73,6 +78,24 @@ export async function enter<T extends Contender>(
 export function restart({ emulator }: Bench, operationMs: number): void {
   emulator.reset();
   emulator.setOperationMs(operationMs);
+}
+
+/** Like `until`, but a product that has stalled fails the run instead of hanging it. */
+export function eventually(what: string, condition: () => unknown): Promise<void> {
+  const deadline = Date.now() + PATIENCE_MS;
+  return until(() => {
+    assert.ok(Date.now() < deadline, `Gave up waiting for ${what}.`);
+    return condition();
+  });
+}
+
+/** Preempts the `count` oldest requests, and waits for as many new ones. */
+export async function secondsToReplace(emulator: Emulator, count: number): Promise<number> {
+  const [mark, started] = [emulator.requests.length, performance.now()];
+  for (const { name } of emulator.queuedResources().slice(0, count)) emulator.preempt(name);
+  const creates = (): string[] => writes(emulator, mark).filter((one) => one.startsWith("POST"));
+  await eventually("the new requests", () => creates().length >= count);
+  return (performance.now() - started) / 1000;
 }
 
 /** The peers call out whatever they are told, so they are installed first and then run with no network. */

@@ -8,23 +8,15 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Emulator, startEmulator } from "../emulator";
 import { startCommand } from "../test/cli/engine";
 import { countIn, OTHER_ZONE, SLICE } from "../test/cli/fixtures";
-import { writes } from "../test/support/emulator";
 import { Project } from "../test/support/engine";
 import { emulatorSettings, ZONE } from "../test/support/stack";
 import { until } from "../test/support/until";
+import { secondsToReplace } from "./harness";
 
 const SIZE = 50;
 /** How many members each round preempts at once. */
 const ROUNDS = [1, 1, 10];
 const TARGET_SECONDS = 30;
-
-async function secondsToReplace(emulator: Emulator, count: number): Promise<number> {
-  const [mark, started] = [emulator.requests.length, performance.now()];
-  for (const { name } of emulator.queuedResources().slice(0, count)) emulator.preempt(name);
-  const creates = (): string[] => writes(emulator, mark).filter((one) => one.startsWith("POST"));
-  await until(() => creates().length >= count);
-  return (performance.now() - started) / 1000;
-}
 
 async function measure(emulator: Emulator, project: Project): Promise<number> {
   const fleet = (zone: string): object => ({ size: SIZE / 2, zone, spot: true, node: SLICE });
