@@ -86,17 +86,22 @@ export function duration(): Optional<string> {
   );
 }
 
-/** How Pulumi hands on a time that YAML has without quotes. */
-const UNQUOTED_TIME = /^(\d{4}-\d\d-\d\d) ([\d:.]+) ([+-]\d\d)(\d\d) \S+$/;
+/** A time as people type it, and as Pulumi hands on one that YAML has without quotes. */
+const LOOSE_TIME = /^(\d{4}-\d\d-\d\d)[T ]([\d:.]+) ?(?:(Z)|([+-]\d\d):?(\d\d)(?: \S+)?)$/;
+
+const asIsoTime = (input: string): string =>
+  input.replace(
+    LOOSE_TIME,
+    (_, date, time, utc, hours, minutes) => `${date}T${time}${utc ?? `${hours}:${minutes}`}`,
+  );
 
 export function timestamp(): Optional<string> {
   const error = ({ input }: { input: unknown }): string =>
     `must be a time with a zone, such as 2030-01-31T09:00:00Z, not "${input}".`;
-  const asIso = (input: string): string => input.replace(UNQUOTED_TIME, "$1T$2$3:$4");
   return text(
     z
       .string({ error })
-      .transform(asIso)
+      .transform(asIsoTime)
       .pipe(z.iso.datetime({ offset: true, error })),
   ).sameIf(
     (declared, actual) =>

@@ -16,7 +16,10 @@ describe("a pool, with the real engine", () => {
   const sweep = { size: 3, zones: [ZONE, OTHER_ZONE], spot: true, node: V5E };
   const declare = (args = {}, others = {}) =>
     world.project.configure({ pools: { sweep: { ...sweep, ...args } }, ...others });
-  const keep = () => startCommand(world.project, "keep", "--interval", "1s");
+  const started: ReturnType<typeof startCommand>[] = [];
+  const keep = () =>
+    started[started.push(startCommand(world.project, "keep", "--interval", "1s")) - 1]!;
+  after(() => started.forEach(({ child }) => child.kill()));
   async function stop({ child, finished }: ReturnType<typeof keep>) {
     child.kill("SIGTERM");
     const { code, output } = await finished;
