@@ -43,9 +43,24 @@ interface Pool {
   /** How often state has shown a new record of it. */
   changes: number;
   isUnreadable?: boolean;
-  /** When state last showed that it could be acted on. */
-  clearAt: number;
+  /** From when it has been asked for members that Pulumi may have missed, until state shows otherwise. */
+  askedSince?: number;
+  /** The latest plan's writes. */
+  acting?: Promise<void>;
 }
+
+type Action = Awaited<ReturnType<PoolKeeper["plan"]>>[number];
+
+interface Planned {
+  pool: Pool;
+  /** The pool's, when it was planned. */
+  changes: number;
+  actions: Action[];
+}
+
+/** Whether it leaves no slot short, so that a keeper that is stopping may do it. */
+const isTidying = (action: Action): boolean =>
+  action.do === "delete" && (action.why === "surplus" || action.why === "ended" || !!action.given);
 
 const ASIDE = {
   updating: "Pulumi is updating it. If that run was killed, `pulumi up` finishes it.",
@@ -59,6 +74,8 @@ export class PoolsKeeper {
   private readonly runs = new Map<string, Run>();
   private readonly withdrawals = new Set<Promise<void>>();
   private readAt = -Infinity;
+  /** Something that was asked for a pool that has gone could not be withdrawn. */
+  private hasLeaked = false;
 
   constructor(
     private readonly stack: Stack,
@@ -73,7 +90,7 @@ export class PoolsKeeper {
   get outcome(): { findings: boolean; incomplete: boolean } {
     const pools = [...this.pools.values()];
     return {
-      findings: pools.some(({ keeper }) => keeper.hasFindings),
+      findings: this.hasLeaked || pools.some(({ keeper }) => keeper.hasFindings),
       incomplete: pools.some(({ keeper, isUnreadable }) => isUnreadable || keeper.isIncomplete),
     };
   }
@@ -101,7 +118,7 @@ export class PoolsKeeper {
           : begun("updating")
             ? "updating"
             : undefined;
-      const pool: Pool = known ?? { tracked, keeper, run, changes: 0, clearAt: Infinity };
+      const pool: Pool = known ?? { tracked, keeper, run, changes: 0 };
       this.pools.set(
         id,
         Object.assign(pool, {
@@ -115,11 +132,8 @@ export class PoolsKeeper {
     }
     for (const [id, pool] of before) {
       if (this.pools.has(id) && pool.pending !== "deleting") continue;
-      const withdrawal = pool.keeper
-        .withdraw(pool.clearAt)
-        .finally(() => this.withdrawals.delete(withdrawal));
+      const withdrawal = this.withdraw(pool).finally(() => this.withdrawals.delete(withdrawal));
       this.withdrawals.add(withdrawal);
-      pool.clearAt = Infinity;
     }
   }
 
@@ -148,6 +162,14 @@ export class PoolsKeeper {
     }
   }
 
+  private async withdraw(pool: Pool): Promise<void> {
+    const { keeper, acting, askedSince = Infinity } = pool;
+    pool.askedSince = undefined;
+    // The other half of `keep` reads state too, and may do so in the middle of a plan's asks.
+    await acting?.catch(() => undefined);
+    if (!(await keeper.withdraw(askedSince))) this.hasLeaked = true;
+  }
+
   private runFor({ settings }: Run): Run {
     const key = JSON.stringify(settings);
     const pace = { poll: Math.min(this.options.interval, SECOND), ...this.options.pace };
@@ -164,16 +186,33 @@ export class PoolsKeeper {
     this.learn(await this.stack.resources(), this.stack.pending(), began);
   }
 
+  /** Whether an update or a destroy may have overtaken an ask. */
+  private get isInDoubt(): boolean {
+    return [...this.pools.values()].some(({ askedSince }) => askedSince !== undefined);
+  }
+
+  /** An update that is under way may be a shrink, so the doubt lasts until it has ended. */
+  private async confirmAsks(): Promise<void> {
+    await this.readState();
+    for (const pool of this.pools.values()) if (!pool.pending) pool.askedSince = undefined;
+  }
+
+  private isCurrent({ pool, changes }: Planned): boolean {
+    return this.pools.get(pool.tracked.id) === pool && pool.changes === changes;
+  }
+
   private async pass(extras?: "ask" | "withdraw"): Promise<"idle" | "waiting" | "busy" | "acted"> {
     const { stack, journal } = this;
-    if (this.count > 0 && extras === "ask" && Date.now() - this.readAt > STATE_LIFE)
-      await this.readState();
+    const isStale = this.count > 0 && extras === "ask" && Date.now() - this.readAt > STATE_LIFE;
+    if (isStale || this.isInDoubt) await this.confirmAsks();
     const plans = await Promise.all(
       [...this.pools.values()].map((pool) => this.plan(pool, extras)),
     );
     const due = plans.filter(({ actions }) => actions.length > 0);
-    if (due.length === 0)
-      return plans.some(({ pool }) => !pool.isUnreadable && pool.keeper.isBusy) ? "busy" : "idle";
+    if (due.length === 0) {
+      if (plans.some(({ pool }) => !pool.isUnreadable && pool.keeper.isBusy)) return "busy";
+      return this.isInDoubt ? "waiting" : "idle";
+    }
 
     // The look came first, so whatever a later update makes is not in these plans.
     const refills = due.some(({ actions }) =>
@@ -183,9 +222,7 @@ export class PoolsKeeper {
       refills && stack.destroyIsUnfinished(),
       this.readState(),
     ]);
-    const current = due.filter(
-      ({ pool, changes }) => this.pools.get(pool.tracked.id) === pool && pool.changes === changes,
-    );
+    const current = due.filter((one) => this.isCurrent(one));
     const clear = current.filter(({ pool }) => {
       const { name, id } = pool.tracked;
       const pending = pool.pending ?? (isDestroying ? "deleting" : undefined);
@@ -196,25 +233,22 @@ export class PoolsKeeper {
     if (clear.length === 0)
       return current.length < due.length
         ? "acted"
-        : current.some(({ pool }) => pool.pending === "updating")
+        : this.isInDoubt || current.some(({ pool }) => pool.pending === "updating")
           ? "waiting"
           : "idle";
 
-    for (const { pool, actions } of clear) {
-      pool.clearAt = Math.min(pool.clearAt, Date.now());
-      await pool.keeper.act(actions);
+    for (const planned of clear) {
+      const { pool, actions } = planned;
+      if (!this.isCurrent(planned) || pool.pending) continue;
+      if (actions.some((one) => one.do === "ask")) pool.askedSince ??= Date.now();
+      await (pool.acting = pool.keeper.act(actions));
     }
-    if (clear.some(({ actions }) => actions.some((one) => one.do === "ask")))
-      await this.readState();
-    for (const { pool } of clear) pool.clearAt = Infinity;
+    if (this.isInDoubt) await this.confirmAsks();
     journal.forget("pools");
     return "acted";
   }
 
-  private async plan(
-    pool: Pool,
-    extras?: "ask" | "withdraw",
-  ): Promise<{ pool: Pool; changes: number; actions: Awaited<ReturnType<PoolKeeper["plan"]>> }> {
+  private async plan(pool: Pool, extras?: "ask" | "withdraw"): Promise<Planned> {
     const { keeper, tracked, run, changes } = pool;
     const complain = (cause: string): void =>
       this.journal.say(tracked.id, "unreadable", `${tracked.name}: ${run.secrets.hide(cause)}`);
@@ -223,9 +257,7 @@ export class PoolsKeeper {
       pool.isUnreadable = false;
       if (keeper.isIncomplete) complain(`${keeper.unseen.join(", ")} could not be reached.`);
       else this.journal.forget(tracked.id);
-      const actions = planned.filter(
-        (one) => extras !== "withdraw" || (one.do === "delete" && one.why !== "dead"),
-      );
+      const actions = extras === "withdraw" ? planned.filter(isTidying) : planned;
       return { pool, changes, actions };
     } catch (error) {
       pool.isUnreadable = true;

@@ -2,18 +2,20 @@
 import { randomUUID } from "node:crypto";
 import { idIn } from "../lifecycle/places";
 import { isClass, messageOf } from "../run/errors";
-import { MINUTE } from "../run/run";
 import { type Ask, isLive, type Member, type Search } from "./model";
 import { memberName, shortDigest } from "./names";
 import { memberStep, type Reading } from "./reading";
 import type { Roster } from "./roster";
 import type { Tasks } from "./tasks";
 
+/** For how many polls keepers come to the same name. No request is made and gone again so soon. */
+const SHARED_TIME = 10;
+
 export class Asker {
   /** The searches of slots whose lost member has no successor yet. */
   readonly owed = new Map<number, Search>();
   /** The requests that this process has sent, by id. */
-  readonly made = new Map<string, Ask & { at: number }>();
+  readonly made = new Map<string, Ask & { member: Member }>();
 
   constructor(
     private readonly roster: Roster,
@@ -38,7 +40,7 @@ export class Asker {
     };
     roster.amend(id, { slot, askedAt: since });
     roster.sent.set(id, reading);
-    this.made.set(id, { ...ask, at: since });
+    this.made.set(id, { ...ask, member });
     await tasks.start(id, async (progress) => {
       const step = memberStep(run, declaration, spec, { progress: { ...progress, accepted } });
       try {
@@ -90,10 +92,12 @@ export class Asker {
       const place = { label: zone, spec: declaration.specIn(zone, name) };
       return { name, id: idIn(source.member, place) ?? "" };
     };
-    const shared = after && named([after.id, ledger.edition, Math.floor(Date.now() / MINUTE)]);
+    const { run } = this.tasks;
+    const since = run.now();
+    const period = Math.floor(since / (SHARED_TIME * run.pace.poll));
+    const shared = after && named([after.id, ledger.edition, period]);
     const isFree = shared && !this.made.has(shared.id) && !entries.has(shared.id);
     const { id, name } = isFree ? shared : named(randomUUID());
-    const since = this.tasks.run.now();
     const member: Member = { id, zone, status: "asking", slot, since, search };
     return { member, name, stamp, outputs: {}, capacity: {}, machines: [], causes: [] };
   }

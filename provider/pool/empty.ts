@@ -3,17 +3,26 @@ import { Claims } from "../lifecycle/claims";
 import { keyOf } from "../run/context";
 import { CloudError } from "../run/errors";
 import { atOnce } from "./at-once";
-import { isLive } from "./model";
+import { isLive, isQueued, type Member, type Policy } from "./model";
 import { count } from "./outputs";
 import type { Session } from "./session";
+
+/** Whether a keeper could have asked for another member in this one's slot. */
+function invitesAsks(holder: Member | undefined, { zones, proactive }: Policy): boolean {
+  if (!holder || !isLive(holder)) return true;
+  if (isQueued(holder)) return zones.length > 1 || holder.outdated === true;
+  return proactive && holder.outdated === true;
+}
 
 /** The session has looked once. It looks until it finds none, since `keep` may have been at work. */
 export async function empty(session: Session): Promise<void> {
   const { step, roster, tasks, executor } = session;
   const { run, context } = step;
   const claims = Claims.of(run);
-  // A member that is lost or gone may have a successor that the lists do not show yet.
-  let mayHideOne = session.view().seats.some(({ holder }) => !holder || !isLive(holder));
+  // What `keep` has just asked for may not show in the lists yet.
+  let mayHideOne = session
+    .view()
+    .seats.some(({ holder }) => invitesAsks(holder, session.declaration.policy));
   for (;;) {
     const members = roster
       .readings()

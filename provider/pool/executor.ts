@@ -61,14 +61,18 @@ export class Executor {
         action.do === "delete" && tasks.zones.causes().get(action.member.zone) === "quota";
       return (isShort && tasks.running.get(action.member.id)) || [];
     });
-    if (freeing.length > 0)
-      await Promise.race([Promise.all(freeing), run.sleep(FREEING_TIME * run.pace.poll)]);
+    await this.within(FREEING_TIME * run.pace.poll, freeing);
 
     const end = run.now() + MOVING_TIME * run.pace.poll;
     for (const move of asks.filter(isMove)) {
       await this.move(move);
       if (run.now() > end) break;
     }
+  }
+
+  /** Waits for these tasks, but no longer than `ms`. */
+  private async within(ms: number, tasks: Promise<void>[]): Promise<void> {
+    if (tasks.length > 0) await Promise.race([Promise.all(tasks), this.tasks.run.sleep(ms)]);
   }
 
   private async fill(asks: Ask[]): Promise<void> {
@@ -94,7 +98,9 @@ export class Executor {
     const withdrawal: Delete = { do: "delete", why: why === "move" ? "moved" : "outdated", member };
     if (withdraw === "before") {
       await tender.remove(withdrawal);
-      await tasks.running.get(member.id);
+      // A zone that has stopped answering must not hold up the others. A later plan fills the slot.
+      const deleting = tasks.running.get(member.id);
+      await this.within(tasks.run.pace.request, deleting ? [deleting] : []);
     }
     if ((await asker.ask(move)) && withdraw === "after") await tender.remove(withdrawal);
   }

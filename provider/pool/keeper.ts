@@ -67,8 +67,8 @@ export class PoolKeeper {
     await session.look();
     const view = (this.view = session.view(extras));
     this.reportChanges(view);
-    for (const [id, { at }] of extras ? executor.asker.made : [])
-      if (!roster.entries.has(id) && view.now - at > HOUR) executor.asker.made.delete(id);
+    for (const [id, { member }] of extras ? executor.asker.made : [])
+      if (!roster.entries.has(id) && view.now - member.since > HOUR) executor.asker.made.delete(id);
     const actions = extras ? view.actions : this.isBusy ? worthDoing(session, view) : [];
     return actions.filter(
       (action) =>
@@ -80,29 +80,31 @@ export class PoolKeeper {
     return this.session.executor.act(actions);
   }
 
-  /** For a pool that has gone: withdraws what was asked for since `since`, and the extra places. */
-  async withdraw(since: number): Promise<void> {
-    const { roster, executor, tasks } = this.session;
+  /**
+   * For a pool that has gone: withdraws what was asked for since `since`, and the extra places.
+   * Returns whether it could.
+   */
+  async withdraw(since: number): Promise<boolean> {
+    const { executor, tasks } = this.session;
     const { made } = executor.asker;
-    const late = [...made].flatMap(([id, { at }]) =>
-      at >= since && !this.step.context.retain ? id : [],
+    // An ask whose answer was lost shows in no reading, so these go by what was sent.
+    const late = [...made.values()].flatMap(({ member }) =>
+      member.since >= since && !this.step.context.retain ? member : [],
     );
-    await Promise.all(late.map((id) => tasks.running.get(id)));
-    const spares = this.session
+    const ids = new Set(late.map(({ id }) => id));
+    await Promise.all(late.map(({ id }) => tasks.running.get(id)));
+    const extras = this.session
       .view()
-      .seats.flatMap(({ members, holder }) => members.filter((one) => one !== holder));
-    const members = roster.readings().map(({ member }) => member);
-    const extras = spares.filter(
-      (one) => isQueued(one) && made.get(one.id)?.why === "extra" && !late.includes(one.id),
-    );
+      .seats.flatMap(({ members, holder }) => members.filter((one) => one !== holder))
+      .filter((one) => isQueued(one) && made.get(one.id)?.why === "extra" && !ids.has(one.id));
     await atOnce(extras, (member) =>
       executor.tender.remove({ do: "delete", why: "surplus", member }),
     );
-    await atOnce(
-      members.filter(({ id }) => late.includes(id)),
-      (member) => executor.tender.discard({ do: "delete", why: "surplus", member }, () => true),
+    await atOnce(late, (member) =>
+      executor.tender.discard({ do: "delete", why: "surplus", member }, () => true),
     );
     await tasks.finished();
+    return ![...late, ...extras].some(({ id }) => tasks.troubles.all.has(id));
   }
 
   /** Whether the last look left something that a run that does not stay would wait for. */

@@ -150,7 +150,8 @@ export class Roster {
   private stands(id: string, read: DirectRead, listBegan: number): boolean {
     const { listLag, poll } = this.run.pace;
     const listed = this.listed.get(id);
-    const age = this.run.now() - read.at;
+    // A list shows the past of when it began, however long it took.
+    const age = listBegan - read.at;
     if (read.at >= listBegan) {
       read.listed = listed?.text;
       return true;
