@@ -21,7 +21,10 @@ export class StandIn implements Stack {
   folder = tmpdir();
   upFailed = false;
   destroyFailed = false;
+  /** Pending operations besides the engine's own. */
   operations: PendingOperation[] = [];
+  /** The engine's, as of the last reading of state. */
+  private begun: PendingOperation[] = [];
 
   constructor(readonly engine: TestStack) {}
 
@@ -37,7 +40,7 @@ export class StandIn implements Stack {
     const { identity, settings, state } = this.engine;
     const provider = `${PROVIDER}::${identity}`;
     const { project, region } = settings;
-    return [
+    const resources: StoredResource[] = [
       {
         urn: PROVIDER,
         type: "pulumi:providers:pulumi-nodejs",
@@ -60,6 +63,11 @@ export class StandIn implements Stack {
         ...this.flags[name],
       })),
     ];
+    this.begun = resources.flatMap((resource) => {
+      const type = this.engine.pending.get(nameOf(resource.urn));
+      return type ? [{ type, resource }] : [];
+    });
+    return resources;
   }
 
   async uncreated() {
@@ -77,11 +85,11 @@ export class StandIn implements Stack {
   }
 
   async destroyIsUnfinished() {
-    return this.destroyFailed;
+    return this.destroyFailed || this.engine.destroyFailed;
   }
 
   pending() {
-    return this.operations;
+    return [...this.operations, ...this.begun];
   }
 
   async forget(urn: string) {

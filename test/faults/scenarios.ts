@@ -3,7 +3,10 @@ import type { Emulator } from "../../emulator";
 import { boundTo, DEVICE, FPGA, IMAGES, SERVERS } from "../cyborg/emulated";
 import { bitstream, deviceStatus, profile, request as accelerators } from "../cyborg/programs";
 import { job, node, OTHER_ZONE, request, vm } from "../support/declare";
-import { type Declared, ZONE } from "../support/stack";
+import { type Declared, type TestStack, ZONE } from "../support/stack";
+
+/** What happens before a step, free of faults. */
+export type Prelude = (emulator: Emulator, stack: TestStack) => Promise<unknown>;
 
 export interface Scenario {
   /** Readies the cloud. */
@@ -12,7 +15,10 @@ export interface Scenario {
   bystander: Declared;
   /** Every object of the kind, and the part of it that the steps expect. */
   objects(emulator: Emulator): { id: string; whole: unknown; seen: unknown }[];
-  steps: Partial<Record<"create" | "update" | "replace", [Declared, unknown[]]>>;
+  /** Each is an `up` of a declaration, or a run of `keep`. */
+  steps: Record<string, [Declared | "keep", unknown[], Prelude?]>;
+  /** A witness then checks each delete, each name and the budget. */
+  isPool?: boolean;
   /** What `objects` shows of ours once the stack is destroyed. Nothing, unless it cannot be deleted. */
   afterDestroy?: unknown[] | "anything";
   /** Does what the provider's messages ask, where the API leaves it no way to clean up by itself. */

@@ -1,5 +1,6 @@
 /** The TPUs of an emulator, as a history sees them from outside. */
 import type { Emulator } from "../../emulator";
+import { untilDisarmed } from "./inject";
 
 export const LOST = ["PREEMPTED", "TERMINATED", "DELETING", "SUSPENDING", "SUSPENDED", "FAILED"];
 
@@ -49,14 +50,12 @@ export function tpusOf(emulator: Emulator): Tpu[] {
 
 /** Collects each TPU that is running or waiting when a delete for it arrives. */
 export function watchDeletes(emulator: Emulator): Tpu[] {
-  const { requests } = emulator;
-  const [givenUp, push] = [[] as Tpu[], requests.push.bind(requests)];
-  requests.push = (entry) => {
+  const givenUp: Tpu[] = [];
+  untilDisarmed(emulator, (entry) => {
     const target =
       entry.method === "DELETE" &&
       tpusOf(emulator).find(({ id }) => entry.path.split("?")[0]!.endsWith(id));
     if (target && !LOST.includes(target.state)) givenUp.push(target);
-    return push(entry);
-  };
+  });
   return givenUp;
 }

@@ -5,7 +5,7 @@ import { READINGS } from "../../emulator";
 import { ROOT } from "../../scripts/tools";
 import { TRAFFIC_FILE } from "../support/traffic";
 
-const FILES = ["test/{tpu,lifecycle}/*.test.ts", "test/faults/histories.test.ts"];
+const FILES = ["test/{tpu,lifecycle}/*.test.ts", "test/faults/*.test.ts"];
 
 /** Readings that do not hide each other share a run. */
 const RUNS = [

@@ -98,6 +98,10 @@ export class TestStack {
   logs: { level: string; message: string; urn: string }[] = [];
   /** The creates that were killed, by URN, with the ids that each could have left. The engine keeps those as pending operations. */
   interrupted = new Map<string, string[]>();
+  /** The updates and deletes that have begun, by logical name. A kill leaves them until the next run. */
+  pending = new Map<string, "updating" | "deleting">();
+  /** Whether a destroy has failed, with no `up` since. */
+  destroyFailed = false;
   private current?: Run;
   /** How far the provider's clock has been put forward. */
   private skew = 0;
@@ -145,7 +149,12 @@ export class TestStack {
   /** Like `pulumi up --skip-preview --continue-on-error`. `replace` names resources as `--replace` does. */
   up(program = this.program, replace: string[] = []) {
     this.program = program;
-    return this.withRun((run) => this.deploy(run, program, false, replace));
+    this.pending.clear();
+    return this.withRun((run) =>
+      this.deploy(run, program, false, replace).finally(() => {
+        if (!run.signal.aborted) this.destroyFailed = false;
+      }),
+    );
   }
 
   /** Resolves once a row shows that a step is waiting for `status`. Earlier messages do not count. */
@@ -165,6 +174,7 @@ export class TestStack {
   }
 
   refresh() {
+    this.pending.clear();
     return this.withRun((run) =>
       allSettled(
         [...this.state].map(async ([name, stored]) => {
@@ -210,7 +220,12 @@ export class TestStack {
   }
 
   destroy() {
-    return this.withRun((run) => this.deploy(run, {}, false, []));
+    this.pending.clear();
+    return this.withRun((run) =>
+      this.deploy(run, {}, false, []).finally(() => {
+        if (!run.signal.aborted) this.destroyFailed = this.state.size > 0;
+      }),
+    );
   }
 
   /** After a refresh, preview shows no change. */
@@ -350,6 +365,7 @@ export class TestStack {
     };
     if (op === "same") return save(old.id, old.outputs);
     if (op === "replace") await this.deleteWithDependents(run, name);
+    if (op === "update") this.pending.set(name, "updating");
     try {
       if (op === "update")
         return save(
@@ -369,6 +385,8 @@ export class TestStack {
         this.interrupted.set(goal.inputs.__meta.urn, possibleIds(goal.kind, goal.inputs));
       if (error.id) save(error.id, error.properties, true);
       throw error;
+    } finally {
+      if (!run.signal.aborted) this.pending.delete(name);
     }
   }
 
@@ -389,8 +407,13 @@ export class TestStack {
 
   private async delete(run: Run, name: string) {
     const { kind, id, outputs, retain, pendingReplacement } = this.state.get(name)!;
-    if (!retain && !pendingReplacement) await lifecycle(kind, () => run).delete(id, outputs);
-    run.signal.throwIfAborted();
-    this.state.delete(name);
+    this.pending.set(name, "deleting");
+    try {
+      if (!retain && !pendingReplacement) await lifecycle(kind, () => run).delete(id, outputs);
+      run.signal.throwIfAborted();
+      this.state.delete(name);
+    } finally {
+      if (!run.signal.aborted) this.pending.delete(name);
+    }
   }
 }

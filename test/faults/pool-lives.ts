@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { type Emulator, startEmulator } from "../../emulator";
+import { READING } from "../support/readings";
+import { type History, history } from "./pool-model";
+import { slicesIn } from "./pool-witness";
+import { PoolWorld } from "./pool-world";
+
+const LANES = 3;
+/** Only so that a history that hangs tells its story too. */
+const STUCK = 20_000;
+
+/** Races do not replay exactly, so a failure tells the whole story. */
+function storyOf({ story }: PoolWorld, emulator: Emulator) {
+  const writes = emulator.requests.flatMap(({ method, path, status, fault = "" }, at) => {
+    const short = path.replace(/.*locations\/|&?requestId=[^&]*/g, "");
+    return method === "GET" && !fault ? [] : `${at}:   ${method} ${short} ${status} ${fault}`;
+  });
+  const lines = [...story, ...writes].sort((a, b) => parseInt(a) - parseInt(b));
+  return [...lines.slice(0, 300), ...slicesIn(emulator).map((one) => JSON.stringify(one))].join(
+    "\n",
+  );
+}
+
+export async function live(one: History) {
+  const emulator = await startEmulator({ operationMs: 4, readings: READING });
+  const world = new PoolWorld(emulator);
+  const hang = sleep(STUCK, undefined, { ref: false }).then(() => assert.fail("It hangs."));
+  try {
+    await Promise.race([world.live(one), hang]);
+  } catch (error: any) {
+    throw new Error(`${error.message}\n${storyOf(world, emulator)}`, { cause: error });
+  } finally {
+    await emulator.close();
+  }
+}
+
+/** Histories mostly wait, so several run at once. */
+export async function liveMany(count: number, seed: number) {
+  const lanes = Array.from({ length: LANES }, (_, lane) =>
+    fc.assert(fc.asyncProperty(history, live), {
+      numRuns: Math.ceil(count / LANES),
+      seed: seed * LANES + lane,
+      endOnFailure: true,
+      includeErrorInReport: true,
+    }),
+  );
+  await Promise.all(lanes);
+}

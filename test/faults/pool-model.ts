@@ -1,0 +1,109 @@
+/** What a pool's history is made of: episodes, in each of which several things happen at once. */
+import fc from "fast-check";
+import { OTHER_ZONE, pool, V5E } from "../support/declare";
+import { NEW_RUNTIME, THIRD_ZONE } from "../support/pools";
+import { isUnder, NO_PATCH } from "../support/readings";
+import { ZONE } from "../support/stack";
+import { FAULTS } from "./inject";
+
+export const ZONES = [ZONE, OTHER_ZONE, THIRD_ZONE];
+
+const variant = fc.record({
+  size: fc.constantFrom(2, 3, 1, 4, 0),
+  zones: fc.constantFrom(ZONES, [ZONE, OTHER_ZONE], [ZONE], [THIRD_ZONE, OTHER_ZONE]),
+  placement: fc.constantFrom("ORDERED", "SPREAD"),
+  moveAfter: fc.constantFrom("0.04s", "1h"),
+  extraRequests: fc.constantFrom(0, 0, 2),
+  updatePolicy: fc.constantFrom(
+    { type: "OPPORTUNISTIC" },
+    { type: "PROACTIVE" },
+    { type: "PROACTIVE", maxSurge: 0, maxUnavailable: 1 },
+    { type: "PROACTIVE", maxSurge: 2, maxUnavailable: 1 },
+  ),
+  replaceUnhealthyAfter: fc.constantFrom(undefined, "0.02s"),
+  runtime: fc.constantFrom(V5E.runtimeVersion, NEW_RUNTIME),
+  team: isUnder(NO_PATCH) ? fc.constant("a") : fc.constantFrom("a", "b", undefined),
+  /** `up` waits until all run. */
+  patient: fc.boolean(),
+});
+export type Variant = typeof variant extends fc.Arbitrary<infer T> ? T : never;
+
+export function declare({ runtime, team, patient, ...args }: Variant) {
+  const node = { runtimeVersion: runtime, labels: team ? { team } : {} };
+  return pool({ ...args, node, minReady: patient ? args.size : 0 });
+}
+
+const weighted = <T>(weight: number, arbitrary: fc.Arbitrary<T>) => ({ weight, arbitrary });
+const sometimes = <T>(arbitrary: fc.Arbitrary<T>) =>
+  fc.oneof(fc.constant(undefined), arbitrary) as fc.Arbitrary<T | undefined>;
+
+/** Each `at` counts the episode's requests. */
+const at = fc.nat(24);
+const zone = fc.constantFrom(ZONE, ZONE, OTHER_ZONE, THIRD_ZONE);
+
+const command = fc.oneof(
+  weighted(
+    6,
+    fc.record({
+      up: variant,
+      /** Takes only this from `up`, as most real edits change one thing. */
+      only: fc.constantFrom(undefined, "size", "size", "runtime", "runtime", "team", "zones"),
+    }),
+  ),
+  weighted(1, fc.record({ refresh: fc.constant(true) })),
+  weighted(1, fc.record({ replace: fc.constant(true) })),
+  weighted(2, fc.record({ destroy: fc.constant(true) })),
+);
+
+const outside = fc.oneof(
+  weighted(
+    5,
+    fc.record({
+      lose: fc.constantFrom("preempt", "preempt", "preempt", "remove", "sicken"),
+      victim: fc.nat(5),
+    }),
+  ),
+  weighted(3, fc.record({ zone, capacity: fc.constantFrom(0, 0, 1, undefined) })),
+  weighted(1, fc.record({ zone, quota: fc.constantFrom(0, 16, undefined) })),
+  weighted(1, fc.record({ unreachable: zone })),
+);
+export type Outside = typeof outside extends fc.Arbitrary<infer T> ? T : never;
+
+const keeper = fc.record({
+  at: fc.nat(8),
+  once: fc.boolean(),
+  /** For how many requests of others each of its readings of state is held up. */
+  stall: fc.constantFrom(0, 0, 6, 40),
+  killAt: fc.oneof(weighted(3, fc.constant(undefined)), weighted(1, fc.nat(40))),
+});
+export type KeeperPart = typeof keeper extends fc.Arbitrary<infer T> ? T : never;
+
+const fault = fc.record({
+  kind: fc.constantFrom(
+    ...Object.keys(FAULTS).filter((name) => name !== "no answer"),
+    "abandoned",
+    "abandoned",
+  ),
+  at: fc.nat(40),
+});
+
+const episode = fc.record({
+  before: fc.array(outside, { maxLength: 2 }),
+  during: fc.array(fc.record({ at, outside }), { maxLength: 1 }),
+  engine: fc.oneof(weighted(1, fc.constant(undefined)), weighted(3, fc.record({ at, command }))),
+  keepers: fc.array(keeper, { maxLength: 2 }),
+  fault: sometimes(fault),
+  /** For how many requests a daemon outlasts the rest. */
+  linger: fc.nat(40),
+});
+export type Episode = typeof episode extends fc.Arbitrary<infer T> ? T : never;
+
+export const history = fc.record({
+  first: variant,
+  /** The first zone's capacity. */
+  room: fc.constantFrom(undefined, 0, 1),
+  episodes: fc.array(episode, { minLength: 2, maxLength: 5, size: "max" }),
+  /** How many daemons see to the pool once the faults have stopped. */
+  daemons: fc.constantFrom(1, 2),
+});
+export type History = typeof history extends fc.Arbitrary<infer T> ? T : never;

@@ -1,0 +1,229 @@
+/** Plays a pool's history: the engine, keepers and the cloud, all at once. */
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Emulator } from "../../emulator";
+import { letListsCatchUp } from "../support/emulator";
+import { isUnder, NO_LABELS } from "../support/readings";
+import { TestStack, ZONE } from "../support/stack";
+import { until } from "../support/until";
+import { onRequest } from "./arrivals";
+import { disarm, FAULTS } from "./inject";
+import { KeeperProcess } from "./pool-keeper";
+import {
+  declare,
+  type Episode,
+  type History,
+  type KeeperPart,
+  type Outside,
+  type Variant,
+  ZONES,
+} from "./pool-model";
+import { type Args, isOutdated, sizeOf, slicesIn, Witness } from "./pool-witness";
+
+/** An `up` that waits for room has to end somehow. */
+const BRIEF = { create: 250, update: 250 };
+/** Keepers that have sent so many requests and still not converged never will. */
+const ENDLESS = 1500;
+const LASTING_FAULTS = ["token expired", "reply lost, then locked out"];
+
+export class PoolWorld {
+  readonly stack: TestStack;
+  readonly witness: Witness;
+  /** What happened, for the report of a failure. */
+  readonly story: string[] = [];
+  private variant!: Variant;
+  /** Labels that do not show are known only from state, which a race or a kill leaves behind. */
+  private labelsAreInDoubt = false;
+
+  constructor(readonly emulator: Emulator) {
+    this.stack = TestStack.on(emulator);
+    this.stack.pace = { ...this.stack.pace, retry: 1, listLag: 30 };
+    // It counts only under the reading in which lists lag.
+    emulator.setListLag(25);
+    this.witness = new Witness(emulator);
+  }
+
+  /** The declaration that state holds. */
+  private get applied(): Args {
+    return this.stack.state.get("sweep")?.inputs;
+  }
+
+  async live({ first, room, episodes, daemons }: History) {
+    const { emulator, stack, witness } = this;
+    emulator.setCapacity(ZONE, room);
+    this.variant = { ...first, patient: first.patient && room === undefined };
+    witness.expect([declare(this.variant).args]);
+    await stack.up({ sweep: declare(this.variant) });
+    for (const episode of episodes) await this.play(episode);
+
+    this.tell("The faults stop.");
+    for (const zone of ZONES) {
+      emulator.setCapacity(zone, undefined);
+      emulator.setQuota(zone, undefined);
+    }
+    for (const { node, isGranted } of slicesIn(emulator))
+      if (isGranted) emulator.edit(node, { health: "HEALTHY" });
+    letListsCatchUp(emulator);
+    if (this.applied && stack.pending.size === 0 && !stack.destroyFailed) await this.keep(daemons);
+
+    const sweep = declare({ ...this.variant, patient: true });
+    witness.expect([sweep.args]);
+    this.tell("The last up.");
+    await stack.up({ sweep });
+    // A waiting successor or a second grant outlasts an `up` that has all it was to wait for.
+    await this.keep(1);
+    await stack.assertConverged();
+    witness.expect([undefined]);
+    await stack.destroy();
+    assert.deepEqual([emulator.queuedResources(), emulator.nodes()], [[], []]);
+    witness.assertKept();
+  }
+
+  private tell(line: string) {
+    this.story.push(`${this.emulator.requests.length}: ${line}`);
+  }
+
+  private isAsDeclared(args: Args) {
+    const slices = slicesIn(this.emulator);
+    const isDone = (one: (typeof slices)[number]) =>
+      one.isRunning &&
+      // Nothing is declared for a zone that has been taken out, so its members are left as they are.
+      (one.team === args?.node.labels?.team ||
+        this.labelsAreInDoubt ||
+        !args?.zones.includes(one.zone)) &&
+      !(args?.updatePolicy.type === "PROACTIVE" && isOutdated(one, args));
+    return slices.length === sizeOf(args) && slices.every(isDone);
+  }
+
+  /** Daemons alone bring the cloud to what was last applied. */
+  private async keep(count: number) {
+    const { emulator, witness, applied } = this;
+    const end = emulator.requests.length + ENDLESS;
+    witness.expect([applied], count);
+    // One may have just asked for a twin of what the other has made.
+    for (; !this.isAsDeclared(applied); count = 1) {
+      assert.ok(emulator.requests.length < end, "keep did not converge");
+      const keepers = Array.from({ length: count }, (_, at) => this.keeper(at, false));
+      const running = Promise.all(keepers.map((one) => one.run()));
+      await until(() => this.isAsDeclared(applied) || emulator.requests.length >= end);
+      for (const one of keepers) one.stop();
+      await running;
+    }
+    letListsCatchUp(emulator);
+    witness.assertKept();
+  }
+
+  private keeper(number: number, once: boolean, afterReading?: () => unknown) {
+    const log = (line: string) => this.tell(`keeper ${number}: ${line.replace(/^\S+ /, "")}`);
+    return new KeeperProcess(this.stack, { once, wait: 300, afterReading, log });
+  }
+
+  /** Resolves once so many more requests have arrived, or nobody is sending any. */
+  private after(count: number) {
+    const { emulator } = this;
+    if (count === 0) return Promise.resolve();
+    return new Promise<void>((resolve) => {
+      const end = () => (clearTimeout(quiet), stop(), resolve());
+      const quiet = setTimeout(end, 15);
+      const stop = onRequest(emulator, () => (--count === 0 ? end() : quiet.refresh()));
+    });
+  }
+
+  private async play({ before, during, engine, keepers, fault, linger }: Episode) {
+    const { emulator, stack, witness } = this;
+    this.tell(`Episode: ${JSON.stringify({ engine, keepers, fault })}`);
+    for (const one of before) this.interfere(one);
+    letListsCatchUp(emulator);
+
+    const command = engine?.command;
+    const inForce: Args[] = this.applied ? [this.applied] : [];
+    if (command && "up" in command) {
+      const { up, only } = command;
+      this.variant = only ? { ...this.variant, [only]: up[only] } : up;
+    }
+    const isUp = !!command && ("up" in command || "replace" in command);
+    if (isUp) inForce.push(declare(this.variant).args);
+    if (isUp && isUnder(NO_LABELS) && (fault || keepers.length > 0)) this.labelsAreInDoubt = true;
+    if (command && "replace" in command) inForce.push(undefined);
+    const isDestroy = !!command && "destroy" in command && !!this.applied;
+    const writers = keepers.length + Number(isUp);
+    witness.expect(isDestroy ? [...inForce, undefined] : inForce, Math.max(1, writers));
+    if (fault) FAULTS[fault.kind]!(emulator, stack, fault.at);
+
+    const processes = keepers.map(({ once, stall }, at) =>
+      this.keeper(at, once, () => this.after(stall)),
+    );
+    const runs = keepers.map((part, at) => this.runKeeper(part, processes[at]!));
+    const [succeeded] = await Promise.all([
+      engine && this.after(engine.at).then(() => this.command(engine.command)),
+      ...during.map(({ at, outside }) => this.after(at).then(() => this.interfere(outside))),
+      ...runs.filter((_, at) => keepers[at]!.once),
+    ]);
+    if (keepers.some(({ once }) => !once)) await this.after(linger);
+    for (const one of processes) one.stop();
+    await Promise.all(runs);
+    disarm(emulator, stack);
+    emulator.setUnreachable([]);
+    // What a killed process had sent may still land.
+    await sleep(2);
+    witness.assertKept();
+
+    // A keeper that cannot act cannot withdraw what a destroy has overtaken.
+    const wasCutOff =
+      processes.some(({ isKilled }) => isKilled) ||
+      (keepers.length > 0 && LASTING_FAULTS.includes(fault?.kind ?? "")) ||
+      (keepers.length > 0 && during.some(({ outside }) => "unreachable" in outside));
+    if (isDestroy && succeeded && !wasCutOff)
+      assert.deepEqual(
+        slicesIn(emulator).filter(({ state }) => state !== "DELETING"),
+        [],
+        "destroy left something",
+      );
+  }
+
+  private async runKeeper({ at, killAt }: KeeperPart, keeper: KeeperProcess) {
+    await this.after(at);
+    const stop = onRequest(this.emulator, () => {
+      if (killAt === undefined || killAt-- !== 0) return;
+      this.tell("A keeper is killed.");
+      keeper.kill();
+    });
+    await keeper.run().finally(stop);
+  }
+
+  private command(command: NonNullable<Episode["engine"]>["command"]) {
+    const { stack } = this;
+    this.tell(`The engine begins. ${"up" in command ? JSON.stringify(this.variant) : ""}`);
+    const sweep = { ...declare(this.variant), timeouts: BRIEF };
+    const running =
+      "refresh" in command
+        ? stack.refresh()
+        : "destroy" in command
+          ? stack.destroy()
+          : stack.up({ sweep }, "replace" in command ? ["sweep"] : []);
+    return running.then(
+      () => (this.tell("The engine succeeds."), true),
+      ({ message }: Error) => {
+        this.tell(`The engine fails: ${message}`);
+        assert.doesNotMatch(message, /undefined|is not a function|Cannot read/);
+        return false;
+      },
+    );
+  }
+
+  private interfere(event: Outside) {
+    const { emulator } = this;
+    if (!("lose" in event)) this.tell(JSON.stringify(event));
+    if ("capacity" in event) return emulator.setCapacity(event.zone, event.capacity);
+    if ("quota" in event) return emulator.setQuota(event.zone, event.quota);
+    if ("unreachable" in event) return emulator.setUnreachable([event.unreachable]);
+    const running = slicesIn(emulator).filter(({ isRunning }) => isRunning);
+    const victim = running[event.victim % running.length];
+    if (!victim) return;
+    this.tell(`${event.lose} ${victim.name}`);
+    this.witness.excuseLoss();
+    if (event.lose === "preempt") emulator.preempt(victim.id);
+    if (event.lose === "remove") emulator.remove(victim.id);
+    if (event.lose === "sicken") emulator.edit(victim.node, { health: "TIMEOUT" });
+  }
+}
