@@ -9,7 +9,7 @@ import { PoolWorld } from "./pool-world";
 
 const LANES = 3;
 /** Only so that a history that hangs tells its story too. */
-const STUCK = 20_000;
+const STUCK = 120_000;
 
 /** Races do not replay exactly, so a failure tells the whole story. */
 function storyOf({ story }: PoolWorld, emulator: Emulator) {
@@ -34,6 +34,14 @@ export async function live(one: History) {
   } finally {
     await emulator.close();
   }
+}
+
+export async function liveEach(histories: History[]) {
+  const queue = histories.values();
+  const lanes = Array.from({ length: LANES }, async () => {
+    for (const one of queue) await live(one);
+  });
+  await Promise.all(lanes);
 }
 
 /** Histories mostly wait, so several run at once. */

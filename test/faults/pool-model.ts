@@ -39,6 +39,8 @@ const sometimes = <T>(arbitrary: fc.Arbitrary<T>) =>
 
 /** Each `at` counts the episode's requests. */
 const at = fc.nat(24);
+/** `cleared` is just as a keeper has read state in order to act, which is the worst moment. */
+const start = fc.oneof(at, fc.constant("cleared" as const));
 const zone = fc.constantFrom(ZONE, ZONE, OTHER_ZONE, THIRD_ZONE);
 
 const command = fc.oneof(
@@ -72,8 +74,8 @@ export type Outside = typeof outside extends fc.Arbitrary<infer T> ? T : never;
 const keeper = fc.record({
   at: fc.nat(8),
   once: fc.boolean(),
-  /** For how many requests of others each of its readings of state is held up. */
-  stall: fc.constantFrom(0, 0, 6, 40),
+  /** For how many requests of others each of its later readings of state is held up. */
+  stall: fc.constantFrom(0, 6, "until the engine ends" as const),
   killAt: fc.oneof(weighted(3, fc.constant(undefined)), weighted(1, fc.nat(40))),
 });
 export type KeeperPart = typeof keeper extends fc.Arbitrary<infer T> ? T : never;
@@ -90,7 +92,10 @@ const fault = fc.record({
 const episode = fc.record({
   before: fc.array(outside, { maxLength: 2 }),
   during: fc.array(fc.record({ at, outside }), { maxLength: 1 }),
-  engine: fc.oneof(weighted(1, fc.constant(undefined)), weighted(3, fc.record({ at, command }))),
+  engine: fc.oneof(
+    weighted(1, fc.constant(undefined)),
+    weighted(3, fc.record({ at: start, command })),
+  ),
   keepers: fc.array(keeper, { maxLength: 2 }),
   fault: sometimes(fault),
   /** For how many requests a daemon outlasts the rest. */

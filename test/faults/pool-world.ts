@@ -7,7 +7,7 @@ import { isUnder, NO_LABELS } from "../support/readings";
 import { TestStack, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { onRequest } from "./arrivals";
-import { disarm, FAULTS } from "./inject";
+import { disarm, FAULTS, untilDisarmed } from "./inject";
 import { KeeperProcess } from "./pool-keeper";
 import {
   declare,
@@ -24,6 +24,8 @@ import { type Args, isOutdated, sizeOf, slicesIn, Witness } from "./pool-witness
 const BRIEF = { create: 250, update: 250 };
 /** Keepers that have sent so many requests and still not converged never will. */
 const ENDLESS = 1500;
+/** For how many requests a zone stays unreachable, at most. */
+const OUTAGE = 150;
 const LASTING_FAULTS = ["token expired", "reply lost, then locked out"];
 
 export class PoolWorld {
@@ -150,12 +152,20 @@ export class PoolWorld {
     witness.expect(isDestroy ? [...inForce, undefined] : inForce, Math.max(1, writers));
     if (fault) FAULTS[fault.kind]!(emulator, stack, fault.at);
 
-    const processes = keepers.map(({ once, stall }, at) =>
-      this.keeper(at, once, () => this.after(stall)),
-    );
+    let engineRun: Promise<boolean> | undefined;
+    const begin = () => (engineRun ??= command && this.command(command));
+    const processes = keepers.map(({ once, stall }, at) => {
+      let readings = 0;
+      return this.keeper(at, once, () => {
+        if (++readings === 1) return undefined;
+        if (engine?.at === "cleared") void begin();
+        return typeof stall === "number" ? this.after(stall) : engineRun;
+      });
+    });
     const runs = keepers.map((part, at) => this.runKeeper(part, processes[at]!));
     const [succeeded] = await Promise.all([
-      engine && this.after(engine.at).then(() => this.command(engine.command)),
+      // A keeper with nothing to do is never cleared.
+      engine && this.after(engine.at === "cleared" ? 30 : engine.at).then(begin),
       ...during.map(({ at, outside }) => this.after(at).then(() => this.interfere(outside))),
       ...runs.filter((_, at) => keepers[at]!.once),
     ]);
@@ -211,12 +221,22 @@ export class PoolWorld {
     );
   }
 
+  /** A delete waits an outage out, so it has to end by itself. */
+  private silence(zone: string) {
+    const { emulator } = this;
+    let left = OUTAGE;
+    emulator.setUnreachable([zone]);
+    untilDisarmed(emulator, () => {
+      if (--left === 0) emulator.setUnreachable([]);
+    });
+  }
+
   private interfere(event: Outside) {
     const { emulator } = this;
     if (!("lose" in event)) this.tell(JSON.stringify(event));
     if ("capacity" in event) return emulator.setCapacity(event.zone, event.capacity);
     if ("quota" in event) return emulator.setQuota(event.zone, event.quota);
-    if ("unreachable" in event) return emulator.setUnreachable([event.unreachable]);
+    if ("unreachable" in event) return this.silence(event.unreachable);
     const running = slicesIn(emulator).filter(({ isRunning }) => isRunning);
     const victim = running[event.victim % running.length];
     if (!victim) return;
