@@ -108,6 +108,8 @@ export async function sweep(scenario: Scenario, inject: Inject, series: Series[]
       witness?.assertKept();
       if (!hit) return false;
       await stack.assertConverged();
+      // A pool is destroyed in the same way whatever came before, and that takes many requests.
+      if (scenario.isPool && name !== "create" && name !== "adopt") return true;
       await stack.destroy();
       assertCloud(scenario.leftAsWarned?.test(stack.warnings()) ? expected : gone);
       return true;

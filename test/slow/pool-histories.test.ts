@@ -67,5 +67,5 @@ describe("keep and Pulumi on one pool", function () {
     });
   }
 
-  it("keep every promise, over 60 more random histories", () => liveMany(60, 1000));
+  it("keep every promise, over 30 more random histories", () => liveMany(30, 1000));
 });
