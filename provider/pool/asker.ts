@@ -3,13 +3,19 @@ import { randomUUID } from "node:crypto";
 import { idIn } from "../lifecycle/places";
 import { isClass, messageOf } from "../run/errors";
 import { type Ask, isLive, type Member, type Search } from "./model";
-import { memberName, shortDigest } from "./names";
+import { memberName, shortDigest, type Stamp } from "./names";
 import { memberStep, type Reading } from "./reading";
 import type { Roster } from "./roster";
 import type { Tasks } from "./tasks";
 
 /** For how many polls keepers come to the same name. No request is made and gone again so soon. */
 const SHARED_TIME = 10;
+
+interface Named {
+  id: string;
+  name: string;
+  stamp: Stamp;
+}
 
 export class Asker {
   /** The searches of slots whose lost member has no successor yet. */
@@ -28,6 +34,7 @@ export class Asker {
     const { run } = tasks;
     const { slot, zone } = ask;
     if (tasks.isClosed(zone) || !(await this.isStillWanted(ask))) return false;
+    if (await this.isAnswered(ask)) return false;
     const { declaration } = roster;
     const reading = this.draft(ask);
     const { name, member } = reading;
@@ -81,23 +88,41 @@ export class Asker {
     );
   }
 
+  /** Whether another keeper has made this very ask, too recently for the lists to show it. */
+  private async isAnswered(ask: Ask): Promise<boolean> {
+    const { roster, made } = this;
+    const { listLag, poll } = this.tasks.run.pace;
+    const periods = ask.after ? Math.ceil(listLag / (SHARED_TIME * poll)) : 0;
+    const earlier = Array.from({ length: periods }, (_, back) => this.sharedName(ask, back + 1).id);
+    const unknown = earlier.filter((id) => !made.has(id) && !roster.entries.has(id));
+    const [found] = await roster.peek(unknown).catch(() => []);
+    const { source, context } = roster.declaration;
+    return found !== undefined && !!roster.saw(source.member.identify(found, context).id, found);
+  }
+
   /** Two keepers that answer the same loss come to the same name, so the service refuses the second. */
-  private draft({ slot, zone, search, after }: Ask): Reading {
-    const { declaration, entries } = this.roster;
-    const { source, spec, context, ledger } = declaration;
+  private sharedName(ask: Ask, periodsAgo: number): Named {
+    const { run } = this.tasks;
+    const period = Math.floor(run.now() / (SHARED_TIME * run.pace.poll)) - periodsAgo;
+    return this.named(ask, [ask.after?.id, this.roster.declaration.ledger.edition, period]);
+  }
+
+  private named({ slot, zone, search, after }: Ask, seed: unknown): Named {
+    const { declaration } = this.roster;
+    const { source, spec, context } = declaration;
     const link = shortDigest("link", after?.id);
     const stamp = { slot, search, link, ...declaration.digestsIn(zone) };
-    const named = (seed: unknown): { id: string; name: string } => {
-      const name = memberName(spec.name ?? "", stamp, shortDigest("nonce", seed), context.owner);
-      const place = { label: zone, spec: declaration.specIn(zone, name) };
-      return { name, id: idIn(source.member, place) ?? "" };
-    };
-    const { run } = this.tasks;
-    const since = run.now();
-    const period = Math.floor(since / (SHARED_TIME * run.pace.poll));
-    const shared = after && named([after.id, ledger.edition, period]);
-    const isFree = shared && !this.made.has(shared.id) && !entries.has(shared.id);
-    const { id, name } = isFree ? shared : named(randomUUID());
+    const name = memberName(spec.name ?? "", stamp, shortDigest("nonce", seed), context.owner);
+    const place = { label: zone, spec: declaration.specIn(zone, name) };
+    return { name, stamp, id: idIn(source.member, place) ?? "" };
+  }
+
+  private draft(ask: Ask): Reading {
+    const { slot, zone, search, after } = ask;
+    const shared = after && this.sharedName(ask, 0);
+    const isFree = shared && !this.made.has(shared.id) && !this.roster.entries.has(shared.id);
+    const { id, name, stamp } = isFree ? shared : this.named(ask, randomUUID());
+    const since = this.tasks.run.now();
     const member: Member = { id, zone, status: "asking", slot, since, search };
     return { member, name, stamp, outputs: {}, capacity: {}, machines: [], causes: [] };
   }

@@ -8,9 +8,11 @@ import { count } from "./outputs";
 import type { Session } from "./session";
 
 /** Whether a keeper could have asked for another member in this one's slot. */
-function invitesAsks(holder: Member | undefined, { zones, proactive }: Policy): boolean {
+function invitesAsks(holder: Member | undefined, policy: Policy, now: number): boolean {
+  const { zones, proactive, moveAfter, extraRequests } = policy;
   if (!holder || !isLive(holder)) return true;
-  if (isQueued(holder)) return zones.length > 1 || holder.outdated === true;
+  const mayLookAround = zones.length > 1 && (extraRequests > 0 || now - holder.since >= moveAfter);
+  if (isQueued(holder)) return mayLookAround || holder.outdated === true;
   return proactive && holder.outdated === true;
 }
 
@@ -22,7 +24,7 @@ export async function empty(session: Session): Promise<void> {
   // What `keep` has just asked for may not show in the lists yet.
   let mayHideOne = session
     .view()
-    .seats.some(({ holder }) => invitesAsks(holder, session.declaration.policy));
+    .seats.some(({ holder }) => invitesAsks(holder, session.declaration.policy, run.now()));
   for (;;) {
     const members = roster
       .readings()

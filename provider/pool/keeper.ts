@@ -100,8 +100,12 @@ export class PoolKeeper {
     await atOnce(extras, (member) =>
       executor.tender.remove({ do: "delete", why: "surplus", member }),
     );
+    // One without the stack's mark has been released.
     await atOnce(late, (member) =>
-      executor.tender.discard({ do: "delete", why: "surplus", member }, () => true),
+      executor.tender.discard(
+        { do: "delete", why: "surplus", member },
+        (now) => !!now.identity?.stack,
+      ),
     );
     await tasks.finished();
     return ![...late, ...extras].some(({ id }) => tasks.troubles.all.has(id));

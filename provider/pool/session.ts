@@ -22,6 +22,7 @@ export class Session {
   readonly executor: Executor;
   readonly began: number;
   slots: number[];
+  private looks = 0;
   /** The failed requests that have been held against their zones. */
   private readonly counted = new Set<string>();
 
@@ -47,8 +48,9 @@ export class Session {
     return `${this.step.logicalName}-${slot ?? "spare"}`;
   }
 
+  /** The first look is at once, and the others at least `intervalMs` after the run's last. */
   look(intervalMs: number = this.step.run.pace.poll): Promise<void> {
-    return this.roster.look(intervalMs);
+    return this.roster.look(this.looks++ > 0 ? intervalMs : 0);
   }
 
   /** Plans from the last look, and from all that has been done since. */

@@ -63,6 +63,20 @@ describe("a pool, at awkward moments", () => {
     });
   }
 
+  it("is not asked twice for a loss whose successor the lists do not show yet", async () => {
+    const { emulator, stack } = world;
+    await up({ size: 1, minReady: 1 });
+    await preempted(emulator, namesIn(emulator)[0]!);
+    emulator.setReadings({ lists: "lagging" });
+    emulator.setListLag(400);
+    stack.pace.listLag = 400;
+    await askAndDie();
+    await sleep(10 * stack.pace.poll + 5);
+    await new KeeperProcess(stack, { once: true }).run();
+    assert.equal(posts().length, 2);
+    await stack.destroy();
+  });
+
   it("never asks again under the name of a move that has come and gone", async () => {
     const { emulator, stack } = world;
     await queue({ moveAfter: "0.1s" });
