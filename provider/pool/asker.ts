@@ -128,10 +128,12 @@ export class Asker {
   }
 
   private refused(zone: string, error: unknown, askedAt: number): void {
-    const { run, zones, freedAt, tell } = this.tasks;
+    const { run, zones, passing, freedAt, tell } = this.tasks;
     const cause = isClass(error, "quota") ? "quota" : "refused";
     const isFreed = cause === "quota" && (freedAt.get(zone) ?? -Infinity) >= askedAt;
     if (isFreed || isClass(error, "cancelled") || run.signal.aborted) return;
+    if (isClass(error, "stock-out", "transient", "rate-limit", "timeout")) passing.add(zone);
+    else passing.delete(zone);
     const message = messageOf(error);
     if (zones.add(zone, cause, message)) tell({ did: "fail", about: zone, message });
   }

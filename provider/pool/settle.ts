@@ -8,8 +8,8 @@ import { named } from "./summary";
 
 /** One run gives a slot up after so many of its requests have been lost. */
 const MOST_ASKS = 10;
-/** For how many polls a run waits for a lost member to finish going away. */
-const ENDING_TIME = 300;
+/** For how many polls a run waits for a lost member to finish going away, or for a zone to come back. */
+const PATIENCE = 300;
 
 const CARRIES_ON = "`pulumi-accelerators keep` or the next `pulumi up` tries again.";
 const HOW_TO_STOP = "To stop, press Ctrl-C twice. The members keep their places";
@@ -36,7 +36,7 @@ export function unfinished(session: Session, view: View): string | undefined {
   if (asks.length > 0 || [...readings.values()].some(({ member }) => member.status === "asking"))
     return "asking for members";
   if (owed.length > 0 || tasks.running.size > 0) return "changing or deleting members";
-  const isPatient = now - began < ENDING_TIME * step.run.pace.poll;
+  const isPatient = now - began < PATIENCE * step.run.pace.poll;
   const awaited = leaving.filter((one) => isLive(one) || isPatient);
   return awaited.length > 0
     ? `waiting until ${named(awaited.map(({ slot }) => session.nameOf(slot)))} can be deleted`
@@ -57,8 +57,8 @@ function fail(message: string): never {
   throw new CloudError("failed", message);
 }
 
-/** Judges a pool on which there is nothing more to do for now. */
-function judge(session: Session, view: View): WaitResult<View> {
+/** Judges a pool on which there is nothing more to do for now. `hope` holds since when `minReady` has been out of reach. */
+function judge(session: Session, view: View, hope: { since?: number }): WaitResult<View> {
   const { step, tasks, declaration, roster } = session;
   const { policy, spec } = declaration;
   const { seats, readings, halted, now } = view;
@@ -99,7 +99,11 @@ function judge(session: Session, view: View): WaitResult<View> {
   if (ready < wanted) {
     const canBeMet =
       holders.filter((one) => policy.proactive || !old.includes(one)).length >= wanted;
-    if (!canBeMet || isStuck) fail(`minReady cannot be met. ${shortage}${reasons}`);
+    const mayPass =
+      roster.unseen.length > 0 || [...tasks.passing].some((zone) => tasks.zones.all.has(zone));
+    hope.since = canBeMet && !isStuck ? undefined : (hope.since ?? now);
+    if (hope.since !== undefined && (!mayPass || now - hope.since > PATIENCE * step.run.pace.poll))
+      fail(`minReady cannot be met. ${shortage}${reasons}`);
     return { waiting: `${ready} of ${wanted} are ready`, advice: HOW_TO_STOP };
   }
   const causes = [...tasks.zones.all.values()].map(({ cause }) => cause);
@@ -122,6 +126,7 @@ function judge(session: Session, view: View): WaitResult<View> {
 export async function settle(session: Session, onView: (view: View) => void): Promise<View> {
   const { step, executor } = session;
   let [isFirst, isBusy] = [true, true];
+  const hope = {};
   const look = async (interval: number): Promise<void> => {
     if (!isFirst) await session.look(isBusy ? undefined : interval);
     isFirst = false;
@@ -130,7 +135,7 @@ export async function settle(session: Session, onView: (view: View) => void): Pr
     const view = session.view();
     onView(view);
     const work = unfinished(session, view);
-    const verdict = work ? { waiting: work } : judge(session, view);
+    const verdict = work ? { waiting: work } : judge(session, view, hope);
     if ("done" in verdict) return verdict;
     const actions = worthDoing(session, view);
     isBusy = work !== undefined || actions.length > 0;

@@ -16,6 +16,8 @@ export class Tasks {
   readonly zones: Setbacks<"quota" | "refused" | "failed">;
   /** By the id of a member that could not be changed or deleted. */
   readonly troubles: Setbacks;
+  /** The zones whose last refusal may not last: an outage, or no room just now. */
+  readonly passing = new Set<string>();
   /** When a delete last freed quota in each zone. */
   readonly freedAt = new Map<string, number>();
 

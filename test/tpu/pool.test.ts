@@ -4,6 +4,7 @@ import { OTHER_ZONE, pool } from "../support/declare";
 import { killedUp, letListsCatchUp, preempted, useStack, writes } from "../support/emulator";
 import { membersIn, namesIn, reaches, THIRD_ZONE, zonesIn } from "../support/pools";
 import { PROJECT, TestStack, ZONE } from "../support/stack";
+import { until } from "../support/until";
 
 const ZONES = [ZONE, OTHER_ZONE, THIRD_ZONE];
 const disk = (zone: string, mode?: string) => ({
@@ -57,6 +58,22 @@ describe("a pool", () => {
       world.stack.outputs("sweep").members.map(({ standing }: any) => standing),
       Array(3).fill("WAITING"),
     );
+  });
+
+  it("asks for all of them within createsPerMinute", async () => {
+    const { emulator, stack } = world;
+    stack.settings.createsPerMinute = 2;
+    await up({ size: 5 });
+    assert.match(said(), /held back by createsPerMinute/);
+    assert.equal(membersIn(emulator).length, 5);
+  });
+
+  it("asks for nothing once its queueing policy has ended, and leaves what runs", async () => {
+    const { emulator, stack } = world;
+    await up({ size: 1, minReady: 1 });
+    await up({ size: 2, queueingPolicy: { validUntilTime: "2020-01-01T00:00:00Z" } });
+    assert.match(stack.warnings(), /1 slot of 2 could not be asked for.*queueingPolicy has ended/);
+    assert.equal(writes(emulator).length, 1);
   });
 
   it("keeps the longest names within Google's 63 characters", async () => {
@@ -272,6 +289,21 @@ describe("a pool", () => {
     emulator.setCapacity(ZONE, undefined);
     await stack.up();
     assert.deepEqual(namesIn(emulator), asked);
+  });
+
+  it("goes on waiting for minReady through a short outage of its zone", async () => {
+    const { emulator, stack } = world;
+    emulator.setCapacity(ZONE, 0);
+    stack.pace.poll = 15;
+    const waiting = up({ size: 1, minReady: 1 });
+    await stack.waitsFor(/0 of 1 are ready/);
+    emulator.setUnreachable([ZONE]);
+    const mark = emulator.requests.length;
+    await Promise.race([waiting, until(() => emulator.requests.length > mark + 8)]);
+    emulator.setUnreachable([]);
+    emulator.setCapacity(ZONE, undefined);
+    await waiting;
+    assert.equal(writes(emulator).length, 1);
   });
 
   it("neither asks nor deletes for a zone that does not answer", async () => {
