@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { countIn } from "../cli/fixtures";
 import { request, vm } from "../support/declare";
-import { preempted, useStack, writes } from "../support/emulator";
+import { letListsCatchUp, preempted, useStack, writes } from "../support/emulator";
 import { itUnless, NO_PATCH } from "../support/readings";
 import { ZONE } from "../support/stack";
 import { until } from "../support/until";
@@ -16,7 +16,10 @@ describe("what was applied, beside what was read", () => {
   const world = useStack();
   const stored = () =>
     JSON.stringify([...world.stack.state.values()].map((one) => [one.inputs, one.outputs]));
-  const reaches = (state: string) => until(() => countIn(world.emulator, state) === 1);
+  async function reaches(state: string) {
+    await until(() => countIn(world.emulator, state) === 1);
+    letListsCatchUp(world.emulator);
+  }
 
   itUnless(NO_PATCH)(
     "restores a request with its new script, and never stores the secret one that it replaced",
