@@ -3,7 +3,8 @@ export { type Discovered, discoverAdoptable, discoverMarkable } from "./inspect/
 export { hideRepliesFromDebugOutput } from "./hosts/dynamic/sdk-internals";
 export { isAbandoned, trackAll } from "./inspect/creating";
 export { isPool, keeperOf, stepOn } from "./inspect/pools";
-export type { PoolKeeper, Report } from "./pool/keeper";
+export type { PoolKeeper } from "./pool/keeper";
+export type { Action } from "./pool/model";
 export { isDeclared, isLost, type Observation } from "./inspect/observation";
 export { unmark } from "./inspect/release";
 export { exportObject } from "./inspect/export";

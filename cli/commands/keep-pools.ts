@@ -4,6 +4,7 @@
  */
 import { setTimeout as delay } from "node:timers/promises";
 import {
+  type Action,
   isPool,
   keeperOf,
   messageOf,
@@ -48,8 +49,6 @@ interface Pool {
   /** The latest plan's writes. */
   acting?: Promise<void>;
 }
-
-type Action = Awaited<ReturnType<PoolKeeper["plan"]>>[number];
 
 interface Planned {
   pool: Pool;

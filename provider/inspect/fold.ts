@@ -32,7 +32,7 @@ function commonStem(names: string[]): string {
   const end = first.findIndex(
     (word, at) => /^\d+$/.test(word) || others.some((one) => one[at] !== word),
   );
-  return stemOf(first.slice(0, end < 0 ? undefined : end).join("-") || "pool", 48);
+  return stemOf(first.slice(0, end < 0 ? undefined : end).join("-") || "pool");
 }
 
 function declare({ kind, source, shared, zones, members }: Group): Folded {

@@ -5,8 +5,8 @@ import { observeDiscreetly } from "../lifecycle/secrets";
 import { atOnce } from "../pool/at-once";
 import { PoolKeeper, type Report } from "../pool/keeper";
 import { type LivePool, sourceOf } from "../pool/kind";
-import { hasEnded, isLive } from "../pool/model";
-import { stateOf } from "../pool/outputs";
+import { hasEnded, isLive, seatsById } from "../pool/model";
+import { isUpToDate, stateOf } from "../pool/outputs";
 import { memberStep, type Reading } from "../pool/reading";
 import { isUnseen } from "../pool/seating";
 import type { Run } from "../run/run";
@@ -29,7 +29,7 @@ export function observeMembers(tracked: Tracked, { session, view }: LivePool): O
   const { declaration, roster, step } = session;
   const { member: kind } = declaration.source;
   const { seats, readings, now } = view;
-  const seatOf = new Map(seats.flatMap((seat) => seat.members.map(({ id }) => [id, seat])));
+  const seatOf = seatsById(seats);
   const dismissed = new Set([
     ...view.leaving,
     ...view.actions.flatMap((action) => (action.do === "delete" ? action.member : [])),
@@ -58,7 +58,7 @@ export function observeMembers(tracked: Tracked, { session, view }: LivePool): O
         ...observeDiscreetly(kind, live, memberStep(step.run, declaration, spec)),
       },
       health: { ...health, reason: health.reason && step.run.secrets.hide(health.reason) },
-      member: { pool: tracked.name, role, upToDate: !member.outdated && !member.drifted },
+      member: { pool: tracked.name, role, upToDate: isUpToDate(member) },
       note: notes.filter(Boolean).join("; ") || undefined,
     };
   };

@@ -9,7 +9,7 @@ import { Claims } from "./claims";
 import { optionsDiffer, type Plan } from "./diff";
 import { type Group, type Kind, stepFor } from "./kind";
 import { PartialFailure, PartialState } from "./partial-state";
-import { locate } from "./read";
+import { locate, readingStep } from "./read";
 import { record } from "./record";
 import type { Inputs, State } from "./stored-state";
 
@@ -65,7 +65,7 @@ export async function diffGroup(
 /** At another endpoint every slot would look empty. */
 async function checkEndpoint(kind: Kind, run: Run, state: State): Promise<void> {
   const { values, context } = state;
-  const step = stepFor(kind, run, "read", { context, declared: values, recorded: values });
+  const step = readingStep(kind, run, state);
   if ((await kind.endpoint(values, step)) !== context.endpoint)
     await locate(kind, state, step, "direct");
 }

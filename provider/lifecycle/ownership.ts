@@ -37,16 +37,15 @@ export function wasRetained(found: Pick<Identity, "stack">): boolean {
   return "stack" in found && found.stack === undefined;
 }
 
-/** The start of a strict RFC 1035 name. */
-export function stemOf(text: string, longest: number): string {
+/** The start of a strict RFC 1035 name. By default it leaves room for a suffix and a slice's number. */
+export function stemOf(text: string, longest = 48): string {
   const words = text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
   const stem = (/^[a-z]/.test(words) ? words : `a-${words}`).slice(0, longest);
   return stem.replace(/-+/g, "-").replace(/-$/, "");
 }
 
-/** It leaves room for a slice's number. */
 export function defaultName(logicalName: string, owner: string): string {
-  return `${stemOf(logicalName, 48)}-${owner.slice(0, 8)}`;
+  return `${stemOf(logicalName)}-${owner.slice(0, 8)}`;
 }
 
 /** Whether `name` ends as the default names of this owner do. Nobody types such a name by chance. */

@@ -42,7 +42,7 @@ export class Asker {
     const spec = declaration.specIn(zone, name);
     let isAccepted = false;
     const accepted = (): void => {
-      if (!isAccepted) tasks.tell({ did: "ask", action: ask, name });
+      if (!isAccepted) tasks.tell({ did: "ask", action: ask });
       isAccepted = true;
     };
     roster.amend(id, { slot, askedAt: since });

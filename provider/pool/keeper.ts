@@ -6,7 +6,15 @@ import type { Step } from "../run/step";
 import { atOnce } from "./at-once";
 import { recordedDeclaration } from "./declaration";
 import { ledgerOf } from "./ledger";
-import { type Action, type Ask, type Delete, isLive, isQueued, type Situation } from "./model";
+import {
+  type Action,
+  type Ask,
+  type Delete,
+  isLive,
+  isQueued,
+  seatsById,
+  type Situation,
+} from "./model";
 import { stateOf } from "./outputs";
 import { Session, type View } from "./session";
 import { unfinished, worthDoing } from "./settle";
@@ -135,9 +143,7 @@ export class PoolKeeper {
 
   private reportChanges({ readings, seats, halted }: View): void {
     const { session, told } = this;
-    const slots = new Map(
-      seats.flatMap(({ slot, members }) => members.map(({ id }) => [id, slot])),
-    );
+    const seated = seatsById(seats);
     this.told = new Map();
     for (const [id, reading] of readings) {
       const { member, health } = reading;
@@ -150,7 +156,7 @@ export class PoolKeeper {
       const state = describeState({ state: stateOf(reading) }, health);
       this.report(
         event,
-        `${session.nameOf(slots.get(id) ?? member.slot)} is ${state} in ${member.zone}`,
+        `${session.nameOf(seated.get(id)?.slot ?? member.slot)} is ${state} in ${member.zone}`,
       );
     }
     if (halted && halted.id !== this.haltedBy)

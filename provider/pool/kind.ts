@@ -154,10 +154,10 @@ export function poolKind<Spec extends PoolSpec, Live>(
       partsOf: (outputs) => ledgerOf(outputs).members.map(({ id }) => id),
       describeLoss: (outputs) => ledgerOf(outputs).holds,
       adopts: (args, logicalName, name) =>
-        isWanted({ ...args, name: String(args.name ?? stemOf(logicalName, 48)) }, name),
+        isWanted({ ...args, name: String(args.name ?? stemOf(logicalName)) }, name),
     },
     async defaults(draft, previous, step) {
-      const name = previous.name ?? stemOf(step.logicalName, 48);
+      const name = previous.name ?? stemOf(step.logicalName);
       return { ...(await particulars.defaults?.(draft, previous, step)), name };
     },
     async get(id, step) {

@@ -140,6 +140,10 @@ export const isLive = (member: Member): boolean => isGranted(member) || isQueued
 
 export const isRunning = ({ status }: Member): boolean => status === "running";
 
+/** Each seated member's seat, by the member's id. */
+export const seatsById = (seats: Seat[]): Map<string, Seat> =>
+  new Map(seats.flatMap((seat) => seat.members.map(({ id }) => [id, seat])));
+
 export const hasEnded = ({ until }: Policy, now: number): boolean =>
   until !== undefined && now >= until;
 

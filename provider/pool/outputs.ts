@@ -3,7 +3,7 @@ import { type Standing, standingOf } from "../lifecycle/health";
 import type { Machines } from "../lifecycle/inspection";
 import type { Values } from "../schema/fields";
 import { type Entry, LEDGER, type Ledger } from "./ledger";
-import { hasEnded, isLive, isQueued, isRunning, type Member, type Seat } from "./model";
+import { hasEnded, isLive, isQueued, isRunning, type Member, type Seat, seatsById } from "./model";
 import type { Reading } from "./reading";
 import type { Session, View } from "./session";
 
@@ -78,7 +78,7 @@ function memberOf(session: Session, { readings }: View, { slot, holder }: Seat):
 export const count = (number: number, noun: string): string =>
   `${number} ${noun}${number === 1 ? "" : "s"}`;
 
-/** Such as "2 slices with 16 chips (v5litepod-8, spot) and 1 place in the queue". Undefined for nothing alive. */
+/** Such as "2 running members (16 chips, v5litepod-8, spot) and 1 place in the queue". Undefined for nothing alive. */
 export function describeHeld(readings: Reading[]): string | undefined {
   const alive = readings.filter(({ member }) => isLive(member));
   const granted = alive.filter(({ member }) => !isQueued(member));
@@ -96,10 +96,10 @@ export function describeHeld(readings: Reading[]): string | undefined {
 
 function ledgerAfter({ roster, declaration }: Session, { seats, readings, now }: View): Ledger {
   const { legacy, ...kept } = declaration.ledger;
-  const seated = new Map(seats.flatMap(({ slot, members }) => members.map(({ id }) => [id, slot])));
+  const seated = seatsById(seats);
   const members = [...roster.entries.values()]
     .filter((entry) => readings.has(entry.id) || roster.isUnconfirmed(entry))
-    .map((entry): Entry => ({ ...entry, slot: seated.get(entry.id) ?? entry.slot }))
+    .map((entry): Entry => ({ ...entry, slot: seated.get(entry.id)?.slot ?? entry.slot }))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
   const all = [...readings.values()];
   const isSettled =

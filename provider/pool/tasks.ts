@@ -5,7 +5,7 @@ import type { Ask, Delete, Member } from "./model";
 import { Setbacks } from "./setbacks";
 
 export type Event =
-  | { did: "ask"; action: Ask; name: string }
+  | { did: "ask"; action: Ask }
   | { did: "delete"; action: Delete }
   | { did: "update"; member: Member }
   | { did: "fail"; about: string | Member; message: string };

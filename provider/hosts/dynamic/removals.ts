@@ -3,6 +3,7 @@
  * plans, so the program compares what it has declared with the stack's state.
  */
 import * as pulumi from "@pulumi/pulumi";
+import { lastSegment } from "../../google/standard/names";
 import type { StoredResource } from "../../inspect/exported";
 import { kindOf } from "../../inspect/state";
 import type { Kind } from "../../lifecycle/kind";
@@ -50,8 +51,7 @@ export function noteDeclared(
 async function warnOfRemovals(state: Promise<StoredResource[] | undefined>): Promise<void> {
   const known = new Set(await Promise.all(declared ?? []));
   const groups = await Promise.all(adopters);
-  const isAdopted = (id: string): boolean =>
-    groups.some((adopts) => adopts(id.slice(id.lastIndexOf("/") + 1)));
+  const isAdopted = (id: string): boolean => groups.some((adopts) => adopts(lastSegment(id)));
   for (const { urn, id, type, outputs = {}, retainOnDelete, pendingReplacement } of (await state) ??
     []) {
     const kind = kindOf(type);
