@@ -1,5 +1,5 @@
 /** Takes existing requests into a pool. Nothing that is adopted may be deleted for it. */
-import { Claims } from "../lifecycle/claims";
+import { Claims, holdingsOf } from "../lifecycle/claims";
 import { digest } from "../lifecycle/ownership";
 import { keyOf } from "../run/context";
 import { type Problem, when } from "../schema/parse";
@@ -39,9 +39,15 @@ async function findCandidates(session: Session): Promise<Reading[]> {
   const { step, roster, declaration } = session;
   const { source, spec } = declaration;
   const wanted = roster.strangers.filter((live) => isWanted(spec, source.facts(live).name));
-  const found = await roster.peek(
-    wanted.map((live) => source.member.identify(live, step.context).id),
-  );
+  // A list may not show yet what another resource has just made, and is about to give up.
+  const held = ((await holdingsOf(step)) ?? [])
+    .filter(({ urn }) => keyOf(urn) !== keyOf(step.context.urn))
+    .flatMap(
+      ({ id, urn, parts }) => parts ?? (id && urn.includes(`${source.member.type}::`) ? id : []),
+    )
+    .filter((id) => !roster.entries.has(id) && isWanted(spec, id.replace(/.*\//, "")));
+  const listed = wanted.map((live) => source.member.identify(live, step.context).id);
+  const found = await roster.peek([...new Set([...listed, ...held])]);
   return found
     .map((live) => readMember(step.run, declaration, live))
     .filter(({ name, member, identity }) => {
@@ -70,7 +76,7 @@ export async function adopt(session: Session): Promise<{ adopted: string[]; prob
   const slots = seats.flatMap(({ slot, members }) => (members.some(isLive) ? slot : []));
   const known = new Set([
     ...roster.strangers.map((live) => source.facts(live).name),
-    ...[...readings.values()].map(({ name }) => name),
+    ...[...readings.values(), ...candidates].map(({ name }) => name),
   ]);
   const missing =
     Array.isArray(spec.adopt) && ledger.edition === 0

@@ -1,6 +1,6 @@
 /** A pool as a kind of resource, for any source of members. */
 import { isDeepStrictEqual } from "node:util";
-import { Claims, interruptedCreates } from "../lifecycle/claims";
+import { Claims, holdingsOf, interruptedCreates } from "../lifecycle/claims";
 import { defineKind, type Kind, type Outlook } from "../lifecycle/kind";
 import { stemOf } from "../lifecycle/ownership";
 import { keyOf } from "../run/context";
@@ -80,6 +80,7 @@ export function poolKind<Spec extends PoolSpec, Live>(
     });
     const session = new Session(step, declaration, { slots, members });
     await session.look();
+    await session.confirmNews(recorded);
     if (previous && !previous.hasSameMaps(declaration))
       for (const id of session.roster.entries.keys()) session.roster.amend(id, { behind: true });
     return { session, isChanged };
@@ -87,6 +88,7 @@ export function poolKind<Spec extends PoolSpec, Live>(
 
   async function preview(spec: PoolSpec, step: Step): Promise<Outlook> {
     const { session, isChanged } = await open(spec, step);
+    if (!isChanged) await session.confirmWork();
     const { adopted, problems } = await adopt(session);
     const view = session.view();
     const parts = [...view.readings.keys()];
@@ -161,16 +163,22 @@ export function poolKind<Spec extends PoolSpec, Live>(
       return { ...(await particulars.defaults?.(draft, previous, step)), name };
     },
     async get(id, step) {
-      // The check before a replacement has no record, and the id alone says whose members to look for.
+      // The check before a replacement has no record: the id and the stack's state say what to look for.
       const [, project, , owner = ""] = id.split("/");
       const known = withoutUnknowns(
         "size" in step.recorded ? step.recorded : step.declared,
       ) as Values;
       const ledger = ledgerOf(step.recorded);
+      if (!("size" in step.recorded)) {
+        const { parts = [] } = (await holdingsOf(step))?.find((one) => one.id === id) ?? {};
+        ledger.members = parts.map((part) => ({ id: part }));
+      }
       const spec = { size: 0, ...known, project };
       const declaration = new Declaration(source, spec, { ...step.context, owner }, ledger);
       const session = new Session(step, declaration, ledger);
       await session.look();
+      await session.confirmNews(step.recorded);
+      await session.confirmWork();
       const view = session.view();
       const isElsewhere =
         step.madeAt !== undefined && step.madeAt !== (await kind.endpoint(spec, step));

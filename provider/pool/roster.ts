@@ -71,6 +71,27 @@ export class Roster {
     return ids.map((id) => found.get(id)).filter((live) => live !== undefined);
   }
 
+  /** Reads those of these members that only a list has shown. Returns whether there were any. */
+  async confirm(ids: string[]): Promise<boolean> {
+    const listedOnly = [...new Set(ids)].filter(
+      (id) => this.listed.has(id) && !this.direct.has(id),
+    );
+    await atOnce(listedOnly, (id) => this.read(id));
+    this.tidy();
+    return listedOnly.length > 0;
+  }
+
+  /** Reads those of these entries that were let go for a successor, if that has turned out to be gone. */
+  async recall(entries: Entry[]): Promise<void> {
+    const filled = this.filledSlots();
+    const missed = entries.filter(
+      ({ id, slot }) => !this.entries.has(id) && !this.direct.has(id) && !filled.has(slot),
+    );
+    for (const entry of missed) this.amend(entry.id, entry);
+    await atOnce(missed, ({ id }) => this.read(id));
+    this.tidy();
+  }
+
   /** Records a direct read. */
   saw(id: string, live: unknown): Reading | undefined {
     if (live === undefined && this.cache.has(id)) this.amend(id, { askedAt: undefined });
@@ -163,11 +184,13 @@ export class Roster {
     return listed.text === read.listed && age < listLag;
   }
 
+  private filledSlots(): Set<number | undefined> {
+    return new Set(this.readings().flatMap(({ member }) => (isLive(member) ? [member.slot] : [])));
+  }
+
   /** The members that the lists do not settle. One that a living member has succeeded is let go. */
   private doubtful(): string[] {
-    const filled = new Set(
-      this.readings().flatMap(({ member }) => (isLive(member) ? [member.slot] : [])),
-    );
+    const filled = this.filledSlots();
     const unlisted = [...this.entries.values()].filter(
       (entry) =>
         !this.listed.has(entry.id) &&

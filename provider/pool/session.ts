@@ -1,9 +1,10 @@
 /** One process's dealings with one pool: it looks, plans and acts. `up` and `keep` each drive one. */
 import type { Step } from "../run/step";
+import type { Values } from "../schema/fields";
 import type { Declaration } from "./declaration";
 import { Executor } from "./executor";
-import type { Ledger } from "./ledger";
-import { type Action, isLive, type Plan, type Situation } from "./model";
+import { type Ledger, ledgerOf } from "./ledger";
+import { type Action, isLive, isRunning, type Plan, type Situation } from "./model";
 import { plan } from "./planner";
 import type { Reading } from "./reading";
 import { Roster } from "./roster";
@@ -51,6 +52,34 @@ export class Session {
   /** The first look is at once, and the others at least `intervalMs` after the run's last. */
   look(intervalMs: number = this.step.run.pace.poll): Promise<void> {
     return this.roster.look(this.looks++ > 0 ? intervalMs : 0);
+  }
+
+  /**
+   * A list that lags shows what the last run has just deleted, or as waiting what it saw run. So what
+   * is news beside the `recorded` outputs is read directly.
+   */
+  async confirmNews(recorded: Values): Promise<void> {
+    const entries = ledgerOf(recorded).members;
+    const slots = new Map(entries.map(({ id, slot }) => [id, slot]));
+    const members = (recorded.members ?? []) as { request?: string; standing: string }[];
+    const ran = new Set(members.flatMap((one) => (one.standing === "RUNNING" ? one.request : [])));
+    const isNews = ({ name, member }: Reading): boolean =>
+      !slots.has(member.id) ||
+      slots.get(member.id) !== member.slot ||
+      (ran.has(name) && !isRunning(member));
+    const news = this.roster.readings().filter(isNews);
+    await this.roster.confirm(news.map(({ member }) => member.id));
+    await this.roster.recall(entries);
+  }
+
+  /** Reads directly the members that the plan would act on, since the last run may have done that. */
+  async confirmWork(): Promise<void> {
+    const concerned = (): string[] => {
+      const { actions, leaving } = this.view();
+      const acted = actions.flatMap((one) => (one.do === "ask" ? one.after : one.member) ?? []);
+      return [...acted, ...leaving].map(({ id }) => id);
+    };
+    while (await this.roster.confirm(concerned()));
   }
 
   /** Plans from the last look, and from all that has been done since. */

@@ -77,6 +77,45 @@ describe("a pool, at awkward moments", () => {
     await stack.destroy();
   });
 
+  function freezeLists() {
+    world.emulator.setReadings({ lists: "lagging" });
+    world.emulator.setListLag(60_000);
+  }
+
+  const edits = {
+    "a shrink": { size: 1 },
+    "its end": { until: "2020-01-01T00:00:00Z" },
+    "a rollout": {
+      node: { runtimeVersion: NEW_RUNTIME },
+      updatePolicy: { type: "PROACTIVE" },
+      minReady: 2,
+    },
+    "a new label": { node: { labels: { team: "ml" } } },
+  };
+  for (const [what, edit] of Object.entries(edits)) {
+    it(`shows no change after ${what}, while the lists show what was before`, async () => {
+      await up({ size: 2, minReady: 2 });
+      await reaches(world.emulator, 2);
+      freezeLists();
+      await up({ size: 2, ...edit });
+      assert.deepEqual(await world.stack.preview(), { sweep: "same" });
+      await world.stack.assertConverged();
+      letListsCatchUp(world.emulator);
+    });
+  }
+
+  it("keeps through a rename the members that the lists do not show yet", async () => {
+    const { emulator, stack } = world;
+    freezeLists();
+    await up({ size: 2 });
+    const names = namesIn(emulator);
+    await stack.up({ renamed: pool({ size: 2, name: "sweep", adopt: true }) });
+    assert.deepEqual(namesIn(emulator), names);
+    emulator.setListLag(0);
+    letListsCatchUp(emulator);
+    await stack.destroy();
+  });
+
   it("never asks again under the name of a move that has come and gone", async () => {
     const { emulator, stack } = world;
     await queue({ moveAfter: "0.1s" });

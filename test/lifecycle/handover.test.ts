@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { countIn, handMadeNode, handMadeRequest } from "../cli/fixtures";
 import { request, vm } from "../support/declare";
-import { useStack, writes, writesBeyondLabels } from "../support/emulator";
+import { letListsCatchUp, useStack, writes, writesBeyondLabels } from "../support/emulator";
 import { itUnless, NO_LABELS, NO_PATCH } from "../support/readings";
 import { TestStack, ZONE } from "../support/stack";
 import { until } from "../support/until";
@@ -89,6 +89,7 @@ describe("handing a TPU over", () => {
 
       emulator.setCapacity(ZONE, 1);
       await until(() => countIn(emulator, "ACTIVE") === 1);
+      letListsCatchUp(emulator);
       await heir.refresh();
       await heir.up();
       await stack.destroy();

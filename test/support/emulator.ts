@@ -17,7 +17,8 @@ export function useStack(options: EmulatorOptions = {}) {
   const world = {} as { emulator: Emulator; stack: TestStack };
   before(async () => {
     world.emulator = await startEmulator({ operationMs: 10, readings: READING, ...options });
-    const { edit } = world.emulator;
+    const { edit, remove } = world.emulator;
+    world.emulator.remove = (name) => (remove(name), letListsCatchUp(world.emulator));
     world.emulator.edit = (name, fields) => (edit(name, fields), letListsCatchUp(world.emulator));
   });
   beforeEach(() => {
