@@ -8,6 +8,8 @@ import { tpuGuard } from "./tpu/guard";
 import { nodeKind } from "./tpu/legacy-node";
 import { tpuPoolKind } from "./tpu/pool/kind";
 import { queuedResourceKind } from "./tpu/queued-resource/kind";
+import { sliceGuard } from "./tpu/slice/inventory";
+import { sliceKind } from "./tpu/slice/kind";
 import { vmKind } from "./tpu/vm";
 import { customJobKind, jobGuard } from "./vertex/custom-job";
 
@@ -16,8 +18,10 @@ export const KINDS: Kind[] = [
   nodeKind,
   vmKind,
   queuedResourceKind,
+  sliceKind,
   tpuPoolKind,
   tpuGuard,
+  sliceGuard,
   customJobKind,
   jobGuard,
   deviceProfileKind,

@@ -34,7 +34,7 @@ export interface AdoptOptions {
   /** The folder for scripts, from the project's. */
   scripts?: string;
   all?: boolean;
-  /** Whether to declare alike queued resources as one pool. */
+  /** Whether to declare alike queued resources or slices as one pool. */
   pools?: boolean;
   typescript?: boolean;
 }
@@ -77,7 +77,9 @@ export async function adopt(
   const configured = Object.values(settings).some(Boolean);
   const run = (configured ? undefined : state.accounts[0]?.run) ?? readingRun(settings);
   const { only, project, zone: zones, label } = options;
-  const found = await discoverAdoptable(run, { only, project, filtered: Boolean(zones ?? label) });
+  const guarded = Object.assign({}, ...state.accounts.map((account) => account.guarded));
+  const filtered = Boolean(zones ?? label);
+  const found = await discoverAdoptable(run, { only, project, filtered, guarded });
   const unreachable = found.unreachable.filter((zone) => zones?.includes(zone) ?? true);
 
   const members = await survey(state.tracked.filter(isPool));

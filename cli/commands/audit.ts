@@ -27,6 +27,8 @@ export interface AuditOptions {
   json?: boolean;
   /** Whether to run the program, to learn what it declares beyond state. */
   preview: boolean;
+  /** Inventories to look in, although the stack does not use them. */
+  also?: string[];
 }
 
 interface Finding {
@@ -57,8 +59,9 @@ async function auditCloud(
   accounts: Account[],
   observations: Observation[],
   report: Report,
+  also?: string[],
 ): Promise<void> {
-  const listings = await Promise.all(accounts.map(discoverMarkable));
+  const listings = await Promise.all(accounts.map((account) => discoverMarkable(account, also)));
   for (const { failures, unreachable } of listings) {
     report.unchecked.push(
       ...failures,
@@ -158,7 +161,7 @@ export async function audit(
 ): Promise<number> {
   const state = readState(await stack.resources());
   if (state.accounts.length === 0) {
-    state.accounts.push({ run: readingRun(settingsIn(await stack.config())), places: [] });
+    state.accounts.push({ run: readingRun(settingsIn(await stack.config())), guarded: {} });
   }
   const report: Report = {
     leaked: [],
@@ -176,7 +179,7 @@ export async function audit(
   );
   auditState(observations, report);
   await Promise.all([
-    auditCloud(state.accounts, observations, report),
+    auditCloud(state.accounts, observations, report, options.also),
     options.preview && auditProgram(stack, observations, report),
   ]);
   const { unchecked, ...sections } = report;

@@ -66,7 +66,7 @@ function keepCommand(): Command {
 function adoptCommand(): Command {
   return stackCommand<import("./adopt").AdoptOptions>(
     "adopt",
-    "print stack config for existing nodes, queued resources and device profiles",
+    "print stack config for existing nodes, queued resources, slices and device profiles",
     ["--label team=research >> Pulumi.dev.yaml", "'train-*' --zone us-east5-b --typescript"],
     (stack, options, names) =>
       load<typeof import("./adopt")>("./adopt").adopt(stack, { ...options, names }, terminal),
@@ -74,13 +74,13 @@ function adoptCommand(): Command {
     .argument("[names...]", "only these names, in which * stands for anything")
     .option("--zone <zone>", "only this zone; may be repeated", repeated)
     .option("--label <key[=value]>", "only those with this label; may be repeated", repeated)
-    .option("--only <what>", "ask for one kind of thing only, such as tpus or profiles")
+    .option("--only <what>", "ask for one kind of thing only, such as tpus, slices or profiles")
     .option("--project <project>", "the Google Cloud project (default: the stack's)")
     .option("--metadata", "include metadata, with each script in a file")
     .option("--scripts <folder>", "where in the project those files go", "scripts")
     .option("--secrets", "include text that looks like a secret")
     .option("--all", "include dead objects, and those with a stack's mark")
-    .option("--pools", "declare alike queued resources as one pool")
+    .option("--pools", "declare alike queued resources or slices as one pool")
     .option("--typescript", "print TypeScript in place of stack config");
 }
 
@@ -102,6 +102,7 @@ function auditCommand(): Command {
     (stack, options) => load<typeof import("./audit")>("./audit").audit(stack, options, terminal),
   )
     .option("--no-preview", "do not run the program: what was never created goes unreported")
+    .option("--also <what>", "look for tpus or slices, though the stack has none", repeated)
     .option("--json", "print JSON");
 }
 

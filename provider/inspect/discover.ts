@@ -63,16 +63,27 @@ function merged(listings: Listing<Discovered>[]): Listing<Discovered> {
   return { items: [...byId.values()], unreachable: [...unreachable] };
 }
 
+const groupOf = (kind: Kind): string => inspectionOf(kind).inventory?.group ?? "";
+
+function checkGroup(flag: string, group: string, kinds: Kind[]): void {
+  const groups = [...new Set(kinds.map(groupOf))];
+  if (!groups.includes(group))
+    throw new CloudError("invalid", `${flag} must be one of ${groups.join(", ")}, not "${group}".`);
+}
+
 /** The objects that can bear a stack's mark, wherever the account has been. `failures` are the lists refused. */
-export async function discoverMarkable({
-  run,
-  stack = "",
-  mark,
-  places,
-}: Account): Promise<Listing<Discovered> & { failures: string[] }> {
+export async function discoverMarkable(
+  { run, stack = "", mark, guarded }: Account,
+  also: string[] = [],
+): Promise<Listing<Discovered> & { failures: string[] }> {
   const kinds = KINDS.filter((kind) => inspectionOf(kind).inventory?.marked);
+  for (const group of also) checkGroup("--also", group, kinds);
   const failures: string[] = [];
-  const listings = (await sourcesOf(run, kinds, { known: places })).map((source) =>
+  const search = { known: Object.values(guarded).flat(), guarded };
+  const sources = kinds.map((kind) =>
+    sourcesOf(run, [kind], { ...search, required: also.includes(groupOf(kind)) }),
+  );
+  const listings = (await Promise.all(sources)).flat().map((source) =>
     listSource(run, source, { mark }).catch((error: unknown) => {
       const place = [source.scope.project, source.scope.region].filter(Boolean).join(" in ");
       failures.push(
@@ -91,13 +102,10 @@ export async function discoverMarkable({
 /** The objects that can be declared. Without `only`, each cloud that has settings is asked. */
 export async function discoverAdoptable(
   run: Run,
-  { only, ...search }: Pick<Search, "project" | "filtered"> & { only?: string },
+  { only, ...search }: Pick<Search, "project" | "filtered" | "guarded"> & { only?: string },
 ): Promise<Listing<Discovered>> {
   const adoptable = KINDS.filter((kind) => inspectionOf(kind).exporter);
-  const groupOf = (kind: Kind): string => inspectionOf(kind).inventory?.group ?? "";
-  const groups = [...new Set(adoptable.map(groupOf))];
-  if (only && !groups.includes(only))
-    throw new CloudError("invalid", `--only must be one of ${groups.join(", ")}, not "${only}".`);
+  if (only) checkGroup("--only", only, adoptable);
   const demand = (group?: string): Promise<Source[]> =>
     sourcesOf(
       run,
@@ -106,7 +114,7 @@ export async function discoverAdoptable(
     );
   const configured = only ? [] : await sourcesOf(run, adoptable, { ...search, known: [] });
   // With no settings at all, the first group's error says what to set.
-  const sources = configured.length > 0 ? configured : await demand(only ?? groups[0]);
+  const sources = configured.length > 0 ? configured : await demand(only ?? adoptable.map(groupOf)[0]);
   return merged(
     await Promise.all(sources.map((source) => listSource(run, source, { detailed: true }))),
   );

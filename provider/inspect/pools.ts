@@ -2,7 +2,7 @@
 import { isDead } from "../lifecycle/health";
 import { readingStep } from "../lifecycle/read";
 import { observeDiscreetly } from "../lifecycle/secrets";
-import { atOnce } from "../pool/at-once";
+import { atOnce } from "../run/at-once";
 import { PoolKeeper, type Report } from "../pool/keeper";
 import { type LivePool, sourceOf } from "../pool/kind";
 import { hasEnded, isLive, seatsById } from "../pool/model";

@@ -22,8 +22,8 @@ export interface Account {
   /** As resources refer to it: its URN, `::` and its id. */
   reference?: string;
   run: Run;
-  /** The projects, and for jobs the regions, in which it has made anything. */
-  places: Scope[];
+  /** The projects, and for jobs the regions, in which it has made anything, by the module of the guard's type. */
+  guarded: Record<string, Scope[]>;
 }
 
 export interface Tracked {
@@ -69,13 +69,14 @@ export function readState(resources: StoredResource[]): StackState {
         stack: id,
         mark: stackMark({ stack: id }),
         run: readingRun(settings),
-        places: [],
+        guarded: {},
       });
     }
     const account = accounts.get(stored.provider ?? "");
     if (!account || stored.delete) continue;
     const { values: recorded, context } = split<StateRecord>(revealed(stored.outputs));
-    if (type.endsWith(":Guard")) account.places.push(...((recorded.places ?? []) as Scope[]));
+    const [, module] = /\/(\w+):Guard$/.exec(type) ?? [];
+    if (module) (account.guarded[module] ??= []).push(...((recorded.places ?? []) as Scope[]));
     const kind = kindOf(type);
     if (kind)
       tracked.push({ name: logicalNameOf(urn), id, kind, account, recorded, context, stored });

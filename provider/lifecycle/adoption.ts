@@ -42,7 +42,9 @@ function unchangeable(
 }
 
 function admitOurs(kind: Kind, live: unknown, spec: Values, step: Step): Admission {
-  const dead = isDead(healthNow(kind, live, step));
+  const health = healthNow(kind, live, step);
+  if (health.remnant) return { as: "dead", live };
+  const dead = isDead(health);
   const differing = kind.runsOnce?.isOutdated(live, spec, step)
     ? ["its inputs"]
     : unchangeable(kind, live, spec, step, true);

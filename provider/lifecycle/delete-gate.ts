@@ -17,8 +17,8 @@ export type DeleteReason =
   | { because: "planned"; state: State }
   /** It is ours and can never run again. */
   | { because: "dead"; id: string }
-  /** This step asked for it, and nobody has been handed it. */
-  | { because: "withdrawn"; id: string }
+  /** This create asked for it, and nobody has been handed it. With `ifQueued`, it has not been granted either. */
+  | { because: "withdrawn"; id: string; ifQueued?: boolean }
   /** A group's plan has chosen it. `holds` says whether it is still the group's, and as the plan saw it. */
   | { because: "chosen"; id: string; holds(live: unknown): boolean; ifQueued?: boolean };
 
@@ -38,6 +38,8 @@ export async function deleteObject(kind: Kind, step: Step, reason: DeleteReason)
 function holds(reason: DeleteReason, kind: Kind, live: unknown, step: Step): boolean {
   if (reason.because === "chosen") return reason.holds(live);
   if (kind.identify(live, step.context).owner !== step.context.owner) return false;
+  if (reason.because === "withdrawn" && reason.ifQueued)
+    return healthNow(kind, live, step).phase === "queued" || canNeverRun(kind, live, step);
   return reason.because !== "dead" || canNeverRun(kind, live, step);
 }
 

@@ -49,6 +49,10 @@ class Finder {
   private readonly refusals: Refusals = new Map();
   /** The places that could not be read, and are not asked again. */
   private readonly silent = new Set<string>();
+  /** The places that let it wait, and that it has left all the same. */
+  private readonly waitedIn: Place[] = [];
+  /** Every place has had its turn, so it waits where it is. */
+  private isStaying = false;
 
   constructor(
     private readonly kind: Kind,
@@ -57,20 +61,53 @@ class Finder {
     private readonly partial: PartialState,
   ) {
     this.places = placesToTry(kind, spec, step);
+    step.mayMove = (): boolean =>
+      !this.isStaying &&
+      !step.context.retain &&
+      this.origin !== "adopted" &&
+      this.places.slice(this.position() + 1).some(({ label }) => !this.refusals.has(label));
   }
 
   async run(): Promise<Converged> {
     const { places, refusals, step } = this;
     for (;;) {
-      const place = places.find(({ label }) => !refusals.has(label));
+      const place = places.find(({ label }) => !refusals.has(label)) ?? this.placeToStay();
       if (!place) throw refusedEverywhere(places, refusals);
       const ready = await step
         .withRetries(() => this.attempt(place))
-        .catch((error: unknown) => this.leave(place, error));
+        .catch((error: unknown) =>
+          isClass(error, "overdue") ? this.moveOn(error) : this.leave(place, error),
+        );
       if (!ready) continue;
       for (const [label, { message }] of refusals) step.inform(`Passed over ${label}: ${message}`);
       return ready;
     }
+  }
+
+  /** Which of the places the object is in. One that a killed run left may be in any. */
+  private position(): number {
+    return this.places.findIndex((place) => idIn(this.kind, place) === this.partial.id);
+  }
+
+  /** A place in a queue is better than none, once the later places have all refused. */
+  private placeToStay(): Place | undefined {
+    const place = this.waitedIn.shift();
+    this.isStaying = true;
+    if (place) this.refusals.delete(place.label);
+    return place;
+  }
+
+  /** Withdraws a request that has waited long enough. If it has just been granted, the next attempt goes on with it. */
+  private async moveOn(error: CloudError): Promise<undefined> {
+    const { kind, step, partial } = this;
+    const passed = this.places.slice(0, this.position() + 1);
+    const reason = { because: "withdrawn", id: partial.id ?? "", ifQueued: true } as const;
+    if (!(await step.withRetries(() => deleteObject(kind, step, reason)))) return undefined;
+    for (const { label } of passed) if (!this.refusals.has(label)) this.refusals.set(label, error);
+    this.waitedIn.push(...passed.slice(-1));
+    partial.forget();
+    this.origin = undefined;
+    return undefined;
   }
 
   /** Gives a place up after a failure there, or throws if that would not help or would lose something. */

@@ -22,6 +22,8 @@ export interface Health {
   unwell?: boolean;
   /** Some of its parts are lost, while others are not. */
   partlyLost?: boolean;
+  /** Only parts are there that hold nothing, so `retainOnDelete` has nothing to keep. */
+  remnant?: boolean;
   /** Its declared time is over, so it is not asked for again. */
   finished?: boolean;
   /** It was asked for longer ago than it may run, so its end may be the one that was declared. */

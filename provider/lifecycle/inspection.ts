@@ -22,6 +22,8 @@ export interface Scope {
 export interface Search {
   /** Where the stack is known to have made something. */
   known: Scope[];
+  /** The places that the stack's guards cover, by the module of the guard's type. */
+  guarded?: Record<string, Scope[]>;
   /** A project to look in, in place of the settings' own. */
   project?: string;
   /** The user asked for this very inventory, so a missing setting is an error. */
@@ -104,6 +106,8 @@ export interface Machines {
   standing?: Standing;
   /** Why it is unwell or lost. */
   reason?: string;
+  /** Why the workers' numbers may mislead. */
+  caveat?: string;
   hosts: { worker: number; internalIp: string; externalIp?: string; port?: number }[];
 }
 

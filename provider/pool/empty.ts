@@ -2,7 +2,7 @@
 import { Claims } from "../lifecycle/claims";
 import { keyOf } from "../run/context";
 import { CloudError } from "../run/errors";
-import { atOnce } from "./at-once";
+import { atOnce } from "../run/at-once";
 import { isLive, isQueued, type Member, type Policy } from "./model";
 import { count } from "./outputs";
 import type { Session } from "./session";

@@ -1,7 +1,7 @@
 /** Carries out a plan. `act` returns once the writes have been answered, and their waits go on behind it. */
 import { createsLeft } from "../run/throttle";
 import { Asker } from "./asker";
-import { atOnce } from "./at-once";
+import { atOnce } from "../run/at-once";
 import { searchAfter } from "./failures";
 import type { Action, Ask, Delete } from "./model";
 import type { Roster } from "./roster";

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { describeState } from "../lifecycle/health";
 import { HOUR } from "../run/run";
 import type { Step } from "../run/step";
-import { atOnce } from "./at-once";
+import { atOnce } from "../run/at-once";
 import { recordedDeclaration } from "./declaration";
 import { ledgerOf } from "./ledger";
 import {

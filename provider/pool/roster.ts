@@ -5,7 +5,7 @@
 import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
-import { atOnce } from "./at-once";
+import { atOnce } from "../run/at-once";
 import type { Declaration } from "./declaration";
 import type { Entry } from "./ledger";
 import { isLive, type Member } from "./model";

@@ -10,6 +10,8 @@ export type ErrorClass =
   | "invalid"
   | "transient"
   | "timeout"
+  /** It still waits for room, and has had its time in this place. */
+  | "overdue"
   /** Someone ended it on purpose. */
   | "cancelled"
   | "failed";

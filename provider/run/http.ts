@@ -5,7 +5,7 @@ import { retry } from "./retry";
 import type { Run } from "./run";
 
 export interface Request {
-  method: "GET" | "POST" | "PATCH" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   url: string;
   query?: Record<string, string | undefined>;
   headers?: Record<string, string>;

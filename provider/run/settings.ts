@@ -55,6 +55,10 @@ export const settingsFields = object({
   billingProject: text(),
   /** The Cloud TPU API's base URL, without a version. */
   tpuEndpoint: endpoint,
+  /** Compute Engine's base URL, without `/compute/v1`. */
+  computeEndpoint: endpoint.checked((url) =>
+    url.endsWith("/compute") ? "must not end in /compute. Remove that part." : undefined,
+  ),
   /** The Vertex AI API's base URL, without a version. Google's regional one by default. */
   vertexEndpoint: endpoint,
   /** The most creates sent to Google in any minute, across all resources. 60 by default. */

@@ -51,6 +51,8 @@ export class Step {
   uncertainSince?: number;
   /** The endpoint that state records, once the step has begun to look for its object. */
   madeAt?: string;
+  /** Whether a create that gives up its place in the queue has another place to try. */
+  mayMove = (): boolean => false;
   /** The step's one value for a key, which outlasts its retries. */
   readonly once: Memo = memo();
   private readonly started: number;

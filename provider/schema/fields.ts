@@ -28,6 +28,8 @@ export interface Traits {
   unverifiable?: boolean;
   sensitive?: boolean;
   filesFor?: string;
+  /** For keys that people bring from another resource: what to do in their place. */
+  strays?: Record<string, string>;
   /** A check of the whole value once its parts are valid. It returns what is wrong. */
   rule?: (value: never) => string | undefined;
 }
@@ -110,6 +112,11 @@ export class Field<Spec = unknown, Arg = unknown, P extends Presence = Presence>
   /** A map of keys to paths. `check` puts each file's text in the map `sibling`, and drops this one. */
   filesFor(sibling: string): Field<Spec, Arg, P> {
     return this.with({ filesFor: sibling, effect: "none" });
+  }
+
+  /** Keys that are no argument here, each with the remedy that its refusal gives. */
+  redirecting(strays: Record<string, string>): Field<Spec, Arg, P> {
+    return this.with({ strays });
   }
 
   /** Adds a check of the whole value. `rule` returns what is wrong, and what to do about it. */

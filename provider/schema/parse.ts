@@ -1,5 +1,5 @@
 import type { ZodType } from "zod";
-import { childPath, type Field, isValues, isWithin, type Values } from "./fields";
+import { childPath, type Field, isValues, isWithin, type Traits, type Values } from "./fields";
 import { didYouMean } from "./suggest";
 
 /** How the engine spells a value that preview cannot know yet (`pulumi.runtime.unknownValue`). */
@@ -85,10 +85,12 @@ export function parse(fields: Field, input: Values): Parsed {
     return result.success ? result.data : gap(path, result.error.issues[0]?.message);
   }
 
-  function fieldsOf(children: Record<string, Field>, raw: Values, path: string): Values {
+  function fieldsOf({ children = {}, strays = {} }: Traits, raw: Values, path: string): Values {
     const names = Object.keys(children);
     for (const key of Object.keys(raw).filter((key) => !names.includes(key))) {
-      const hint = didYouMean(key, names) || ` The known ones are ${names.join(", ")}.`;
+      const hint = Object.hasOwn(strays, key)
+        ? ` ${strays[key]}`
+        : didYouMean(key, names) || ` The known ones are ${names.join(", ")}.`;
       gap(childPath(path, key), `is not a known argument.${hint}`);
     }
     const entries = Object.entries(children).map(
@@ -110,14 +112,14 @@ export function parse(fields: Field, input: Values): Parsed {
   }
 
   function shaped({ traits }: Field, raw: unknown, path: string): unknown {
-    const { schema, children, item, key } = traits;
+    const { schema, item, key } = traits;
     if (schema) return hasUnknown(raw) ? gap(path) : scalar(schema, raw, path);
     if (item && !key) {
       if (!Array.isArray(raw)) return gap(path, "must be a list. In YAML, write [a, b].");
       return raw.map((inner, index) => walk(item.required(), inner, `${path}[${index}]`));
     }
     if (!isValues(raw)) return gap(path, "must be a map of keys to values.");
-    return item && key ? entriesOf(key, item, raw, path) : fieldsOf(children ?? {}, raw, path);
+    return item && key ? entriesOf(key, item, raw, path) : fieldsOf(traits, raw, path);
   }
 
   function walk(field: Field, raw: unknown, path: string): unknown {

@@ -27,33 +27,18 @@ export function tpuApi(run: Run, version: Version): GoogleApi {
   return run.once(`tpu ${version}`, () => new GoogleApi(run, tpuEndpoint(run), version));
 }
 
-/** The nodes or the queued resources of one API version. Names are full resource names. */
-export class Store<T extends Named> {
-  readonly api: GoogleApi;
+/** Objects of one sort, and the lists of them that a run's resources share. Names are full resource names. */
+export abstract class Shelf<T extends Named> {
+  protected constructor(
+    protected readonly run: Run,
+    readonly api: GoogleApi,
+    private readonly sort: string,
+  ) {}
 
-  constructor(
-    private readonly run: Run,
-    private readonly version: Version,
-    readonly collection: Collection,
-  ) {
-    this.api = tpuApi(run, version);
-  }
-
-  async get(name: string): Promise<T | undefined> {
-    const found = await this.api.get<T>(name);
-    return found && inProject(found, partsOfName(name).project);
-  }
+  abstract get(name: string): Promise<T | undefined>;
 
   /** All of a zone's objects, or with the zone `-`, all of a project's. */
-  async list(project: string, zone: string): Promise<Listing<T>> {
-    const { items, unreachable } = await this.api.list<T>(
-      locationName(project, zone),
-      this.collection,
-    );
-    // A list that changes while it is paged can hold an entry twice.
-    const byName = new Map(items.map((item) => [item.name, inProject(item, project)]));
-    return { items: [...byName.values()], unreachable };
-  }
+  abstract list(project: string, zone: string): Promise<Listing<T>>;
 
   watcher(project: string, zone: string): Watcher<Snapshot<T>> {
     const sweep = async (): Promise<Snapshot<T>> => {
@@ -64,15 +49,20 @@ export class Store<T extends Named> {
       });
       return { byName: new Map(items.map((item) => [item.name, item])), unreachable };
     };
-    return this.run.once(
-      `${this.version} ${this.collection} ${project} ${zone}`,
-      () => new Watcher(this.run, sweep),
-    );
+    return this.run.once(`${this.sort} ${project} ${zone}`, () => new Watcher(this.run, sweep));
   }
 
   watcherOf(name: string): Watcher<Snapshot<T>> {
     const { project, location } = partsOfName(name);
     return this.watcher(project, location);
+  }
+
+  /** The next sweep of a whole project. A watcher hides a refusal, so that is asked for again. */
+  async everywhere(project: string, intervalMs: number): Promise<Snapshot<T>> {
+    const snapshot = await this.watcher(project, "-").next(intervalMs);
+    if (!snapshot.unreachable.includes("-")) return snapshot;
+    const { items, unreachable } = await this.list(project, "-");
+    return { byName: new Map(items.map((item) => [item.name, item])), unreachable };
   }
 
   /** From the zone's recent list, if that has it. */
@@ -84,5 +74,31 @@ export class Store<T extends Named> {
   async getListed(name: string): Promise<T | undefined> {
     const { byName, unreachable } = await this.watcherOf(name).recent();
     return byName.get(name) ?? (unreachable.length > 0 ? this.get(name) : undefined);
+  }
+}
+
+/** The nodes or the queued resources of one API version. */
+export class Store<T extends Named> extends Shelf<T> {
+  constructor(
+    run: Run,
+    version: Version,
+    readonly collection: Collection,
+  ) {
+    super(run, tpuApi(run, version), `${version} ${collection}`);
+  }
+
+  async get(name: string): Promise<T | undefined> {
+    const found = await this.api.get<T>(name);
+    return found && inProject(found, partsOfName(name).project);
+  }
+
+  async list(project: string, zone: string): Promise<Listing<T>> {
+    const { items, unreachable } = await this.api.list<T>(
+      locationName(project, zone),
+      this.collection,
+    );
+    // A list that changes while it is paged can hold an entry twice.
+    const byName = new Map(items.map((item) => [item.name, inProject(item, project)]));
+    return { items: [...byName.values()], unreachable };
   }
 }

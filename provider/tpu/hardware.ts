@@ -18,7 +18,7 @@ interface Generation {
 }
 
 /** The topology that a type's name stands for, by chips. */
-const GRIDS: Record<number, string> = {
+export const GRIDS: Record<number, string> = {
   1: "1x1",
   4: "2x2",
   8: "2x4",
@@ -28,7 +28,7 @@ const GRIDS: Record<number, string> = {
   128: "8x16",
   256: "16x16",
 };
-const CUBES: Record<number, string> = {
+export const CUBES: Record<number, string> = {
   4: "2x2x1",
   8: "2x2x2",
   16: "2x2x4",
@@ -66,6 +66,10 @@ export interface Hardware extends Generation {
   singleHost: boolean;
 }
 
+export function chipsIn(topology: string): number {
+  return topology.split("x").reduce((product, side) => product * Number(side), 1);
+}
+
 export function hardwareOf({
   acceleratorType,
   acceleratorConfig,
@@ -77,9 +81,7 @@ export function hardwareOf({
   if (!generation) return undefined;
   const chips = units
     ? Number(units) / generation.unitsPerChip
-    : (acceleratorConfig?.topology ?? "?")
-        .split("x")
-        .reduce((product, side) => product * Number(side), 1);
+    : chipsIn(acceleratorConfig?.topology ?? "?");
   if (Number.isNaN(chips)) return undefined;
   return {
     ...generation,

@@ -91,7 +91,7 @@ function healthOfSlices(slices: Slice[]): Health {
 }
 
 /** The service does not say when a request that has ended was granted, so this counts from the asking. */
-function hasExpired({ state, runDuration, provisioningModel, createTime }: Values): boolean {
+export function hasExpired({ state, runDuration, provisioningModel, createTime }: Values): boolean {
   const longest =
     durationMs(String(valuesOf(runDuration).maxRunDuration)) ??
     (provisioningModel === "FLEX_START" ? LONGEST_FLEX_START : Infinity);

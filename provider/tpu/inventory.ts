@@ -94,7 +94,9 @@ function tpuInventory<Live>(
   return {
     group: "tpus",
     marked: true,
-    async scopes(run, { known, project, required }) {
+    async scopes(run, { known, guarded = {}, project, required }) {
+      // A stack that has only slices may be in a project where this API is not enabled.
+      if (guarded.compute && !guarded.tpu && !required) return [];
       const usual = project ?? (await defaultPlace(run, "project", known[0]?.project));
       const first = usual || required ? await requirePlace(run, "project", usual) : undefined;
       const projects = new Set([first, ...known.map((scope) => scope.project)]);

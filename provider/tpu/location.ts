@@ -12,7 +12,7 @@ import { throttled } from "../run/throttle";
 import { type Draft, list, type Values } from "../schema/fields";
 import type { Problem } from "../schema/parse";
 import { flag, matching } from "../schema/scalars";
-import { type Collection, type Named, Store, tpuApi } from "./api";
+import { type Collection, type Named, type Shelf, Store, tpuApi } from "./api";
 
 export const nameField = matching(
   /^(?!\.+$)[A-Za-z0-9_.~+%-]+$/,
@@ -100,7 +100,8 @@ export function located<Spec extends Located>(): Pick<Kind<Spec>, "defaults" | "
 
 /** How a declaration leads to the objects in a `store`. `toLive` completes one from a list. */
 export function zonalNaming<Spec extends Located, T extends Named, Live>(
-  store: (step: Step) => Store<T>,
+  store: (step: Step) => Shelf<T>,
+  namesOf: (spec: Spec) => string[],
   toLive: (listed: T) => Live,
   marksOf: (live: Live, context: StepContext) => Pick<Identity, "owner" | "stack">,
 ): Naming<Spec, Live> {
@@ -118,7 +119,7 @@ export function zonalNaming<Spec extends Located, T extends Named, Live>(
       const mustAsk = expected || zonesOf(step.declared).length > 1;
       const read = (name: string): Promise<T | undefined> =>
         mustAsk ? store(step).get(name) : store(step).getListed(name);
-      const named = await Promise.all(fullNames(spec, store(step).collection).map(read));
+      const named = await Promise.all(namesOf(spec).map(read));
       return named.flatMap((object) => (object ? [toLive(object)] : []));
     },
     async findMarked({ project = "" }, step) {

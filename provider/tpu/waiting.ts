@@ -1,10 +1,14 @@
 /** Waits are served by a zone's shared list, so polling grows with zones and not with nodes. */
 import type { Operation } from "../google/dialect";
 import type { Step, WaitResult } from "../run/step";
-import type { Named, Snapshot, Store } from "./api";
+import type { Named, Shelf, Snapshot } from "./api";
 
 /** Between them, a zone's waits ask for one operation in this many sweeps, unless they have cause. */
 const SWEEPS_PER_OPERATION = 5;
+
+/** The dynamic host does not pass the first Ctrl-C on, so a wait in the queue cannot end on it. */
+export const HOW_TO_STOP =
+  "To stop, press Ctrl-C twice. It keeps its place, and the next `pulumi up` takes it back";
 
 type Judge<T, Result> = (object: T | undefined) => WaitResult<Result> | Promise<WaitResult<Result>>;
 
@@ -14,7 +18,7 @@ type Judge<T, Result> = (object: T | undefined) => WaitResult<Result> | Promise<
  */
 function judgeSweeps<T extends Named, Result>(
   step: Step,
-  store: Store<T>,
+  store: Shelf<T>,
   name: string,
   since: string | undefined,
   judge: Judge<T, Result>,
@@ -37,7 +41,7 @@ function judgeSweeps<T extends Named, Result>(
 /** Waits for an object to get somewhere by itself. A list may go back in time, so a direct read ends the wait. */
 export function watch<T extends Named, Result>(
   step: Step,
-  store: Store<T>,
+  store: Shelf<T>,
   { name, createTime }: Named,
   judge: Judge<T, Result>,
 ): Promise<Result> {
@@ -58,7 +62,7 @@ export interface Following<T> {
 /** Waits for an operation on an object, and returns the object as it then is. */
 export async function follow<T extends Named>(
   step: Step,
-  store: Store<T>,
+  store: Shelf<T>,
   { name, createTime }: Named,
   following: Following<T>,
 ): Promise<T | undefined> {

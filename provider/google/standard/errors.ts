@@ -43,7 +43,7 @@ const BY_HTTP_STATUS: Record<number, ErrorClass> = {
   429: "rate-limit",
 };
 
-const ADVICE: Partial<Record<ErrorClass, string>> = {
+export const ADVICE: Partial<Record<ErrorClass, string>> = {
   "stock-out": "Try again later, list more zones, or wait in the queue with tpu.QueuedResource.",
   quota: "Free some quota, ask Google for more, or use another zone.",
   "rate-limit": "Lower accelerators:createsPerMinute or --parallel.",
@@ -84,7 +84,7 @@ function adviceFor(
     : ADVICE[errorClass];
 }
 
-function sentence(text: string): string {
+export function sentence(text: string): string {
   const trimmed = text.trim();
   return /[.!?]$/.test(trimmed) ? trimmed : `${trimmed}.`;
 }

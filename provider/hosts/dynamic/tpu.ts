@@ -19,7 +19,7 @@ export type {
   ZoneLookupArgs,
 } from "../../tpu/lookups";
 export type { NodeArgs, NodeState } from "../../tpu/legacy-node";
-export type { Host, NetworkEndpoint, Slice, Symptom } from "../../tpu/node/read";
+export type { Host, NetworkEndpoint, Symptom } from "../../tpu/node/read";
 export type { PoolHost, PoolMember } from "../../pool/outputs";
 export type { PoolArgs } from "../../tpu/pool/fields";
 export type { PoolState } from "../../tpu/pool/kind";

@@ -16,15 +16,18 @@ import {
 } from "../../schema/scalars";
 import { saysSpot, schedulingIn } from "../tier";
 
-const SCOPE_ROOT = "https://www.googleapis.com/auth/";
+export const SCOPE_ROOT = "https://www.googleapis.com/auth/";
 
-const sameSet = (a: string[] = [], b: string[] = []): boolean =>
+export const sameSet = (a: string[] = [], b: string[] = []): boolean =>
   isDeepStrictEqual(new Set(a), new Set(b));
 
 /** The service adds the Pub/Sub scope to any list. */
 const withPubsub = (scopes: string[] = []): string[] => [...scopes, `${SCOPE_ROOT}pubsub`];
 
 export const acceleratorTypeField = text(textSchema.toLowerCase().min(1, "must not be empty."));
+export const topologyField = text(
+  textSchema.toLowerCase().regex(/^\d+(x\d+)+$/, "must be a topology such as 2x4 or 2x2x4."),
+);
 export const descriptionField = verbatim(
   textSchema.max(512, "is longer than Google's 512 characters. Shorten it."),
 );
@@ -33,6 +36,18 @@ export const cidrBlockField = matching(
   /^\d{1,3}(\.\d{1,3}){3}(\/\d{1,2})?$/,
   "a range such as 10.240.1.0/29",
 ).keptIfOmitted();
+
+export const accountField = text().sameIf((declared, actual) =>
+  declared && declared !== "default"
+    ? declared === actual
+    : /^(default|\d+-compute@developer\.gserviceaccount\.com)?$/.test(actual ?? ""),
+);
+export const diskFields = {
+  /** The disk's path: `projects/PROJECT/zones/ZONE/disks/NAME`. */
+  sourceDisk: text().required().sameIf(sameReference),
+  /** `READ_WRITE` if left out. */
+  mode: oneOf("READ_WRITE", "READ_ONLY").absentMeans("READ_WRITE"),
+};
 
 export const tierFields = {
   /** Cheaper, may be taken away at any time, and lasts 24 hours at most. */
@@ -48,7 +63,7 @@ const generationField = text(
 
 const metadataKey = textSchema.trim().min(1, "is an empty key. Name it.");
 
-const networkFields = {
+export const networkFields = {
   /** A VPC network's name or path. `default` if left out. */
   network: networkField,
   /** A subnetwork's name or path. The one called `default` if left out, whatever the network. */
@@ -71,9 +86,7 @@ export const nodeFields = {
     /** `V2`, `V3`, `V4`, `V5LITE_POD`, `V5P` or `V6E`. */
     type: generationField.required(),
     /** The arrangement of chips, such as `2x2x4`. */
-    topology: text(
-      textSchema.toLowerCase().regex(/^\d+(x\d+)+$/, "must be a topology such as 2x4 or 2x2x4."),
-    ).required(),
+    topology: topologyField.required(),
   }).keptIfOmitted(),
   /** The VM image, such as `v2-alpha-tpuv5-lite`. */
   runtimeVersion: version().required(),
@@ -106,14 +119,7 @@ export const nodeFields = {
   /** The range that the node takes its address from. The service chooses if left out. */
   cidrBlock: cidrBlockField,
   /** Persistent disks to attach. */
-  dataDisks: list(
-    object({
-      /** The disk's path: `projects/PROJECT/zones/ZONE/disks/NAME`. */
-      sourceDisk: text().required().sameIf(sameReference),
-      /** `READ_WRITE` if left out. */
-      mode: oneOf("READ_WRITE", "READ_ONLY").absentMeans("READ_WRITE"),
-    }),
-  ).updatable(),
+  dataDisks: list(object(diskFields)).updatable(),
   /** The tier: on demand, unless one of these is true. */
   schedulingConfig: object({
     /** Draws on a reservation. */
@@ -142,11 +148,7 @@ export const nodeFields = {
   /** The identity that the VMs run as. */
   serviceAccount: object({
     /** The project's default Compute Engine account if left out. */
-    email: text().sameIf((declared, actual) =>
-      declared && declared !== "default"
-        ? declared === actual
-        : /^(default|\d+-compute@developer\.gserviceaccount\.com)?$/.test(actual ?? ""),
-    ),
+    email: accountField,
     /** OAuth scopes, as full URLs. The service chooses if left out. */
     scope: list(text())
       .keptIfOmitted()

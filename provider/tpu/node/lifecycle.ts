@@ -124,6 +124,7 @@ export function nodeLifecycle<Spec extends NodeArguments>(
     naming: {
       ...zonalNaming(
         store,
+        (spec: Spec) => fullNames(spec, "nodes"),
         (node) => node,
         (node) => marksIn(node.labels),
       ),

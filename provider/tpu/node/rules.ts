@@ -66,35 +66,46 @@ export function placementDoubts(node: Node, zones: string[], prefix = ""): Probl
   ];
 }
 
-function networkAdvice({ networkConfig = {}, networkConfigs, metadata = {} }: Node): string[] {
-  const interfaces = networkConfigs?.length ? networkConfigs : [networkConfig];
-  const scripted = metadata["startup-script"] || metadata["startup-script-url"];
-  const closed = scripted && !interfaces.some((one) => one?.enableExternalIps);
-  const custom = interfaces.find(
+type Networked = Pick<Node, "networkConfig" | "networkConfigs" | "metadata">;
+type Advice = (node: Networked) => string | undefined;
+
+const interfacesOf = ({ networkConfig = {}, networkConfigs }: Networked): Node["networkConfig"][] =>
+  networkConfigs?.length ? networkConfigs : [networkConfig];
+
+const onAddresses: Advice = (node) => {
+  const scripted = node.metadata?.["startup-script"] || node.metadata?.["startup-script-url"];
+  return scripted && !interfacesOf(node).some((one) => one?.enableExternalIps)
+    ? "It has a startup script and no external address. The script reaches Google only with Private Google Access, and the internet only through Cloud NAT. Without those, set networkConfig.enableExternalIps: true."
+    : undefined;
+};
+
+const onSubnetwork: Advice = (node) => {
+  const custom = interfacesOf(node).find(
     (one) => one?.network && lastSegment(one.network) !== "default" && !one.subnetwork,
   );
-  return [
-    closed
-      ? "It has a startup script and no external address. The script reaches Google only with Private Google Access, and the internet only through Cloud NAT. Without those, set networkConfig.enableExternalIps: true."
-      : [],
-    custom
-      ? `The network ${custom.network} is given without a subnetwork, so Google looks for one called "default". Name the subnetwork.`
-      : [],
-  ].flat();
-}
+  return (
+    custom &&
+    `The network ${custom.network} is given without a subnetwork, so Google looks for one called "default". Name the subnetwork.`
+  );
+};
 
 /** Said when it first applies, since it may be meant, and once for all the resources of a run. */
-export function adviseOnNetwork(step: Step): void {
+function advise(step: Step, ...topics: Advice[]): void {
   const [given = {}, before = {}] = [step.declared, step.recorded].map(
-    (args) => (args.node ?? args) as Node,
+    (args) => (args.node ?? args.slice ?? args) as Networked,
   );
   // What preview does not know yet would look as if it were missing.
   if (step.declared.adopt || hasUnknown([given.networkConfig, given.networkConfigs])) return;
-  const node = withoutUnknowns(given) as Node;
-  const said = networkAdvice(before);
-  for (const advice of networkAdvice(node).filter((one) => !said.includes(one)))
-    step.warnOnceInRun(advice);
+  for (const topic of topics) {
+    const advice = topic((withoutUnknowns(given) ?? {}) as Networked);
+    if (advice && advice !== topic(before)) step.warnOnceInRun(advice);
+  }
 }
+
+export const adviseOnNetwork = (step: Step): void => advise(step, onAddresses, onSubnetwork);
+
+/** Compute Engine finds a network's subnetwork by itself. */
+export const adviseOnAddresses = (step: Step): void => advise(step, onAddresses);
 
 export function powerProblems(draft: Node & { desiredState?: string }): Problem[] {
   if (draft.desiredState !== "STOPPED") return [];

@@ -5,7 +5,6 @@ import type { Source } from "../../pool/source";
 import type { Step } from "../../run/step";
 import type { Draft, Values } from "../../schema/fields";
 import { plain } from "../../schema/outputs";
-import type { Named, Snapshot, Store } from "../api";
 import { zonesOf } from "../location";
 import type { NodeSpec } from "../node/fields";
 import { pick } from "../node/read";
@@ -32,18 +31,6 @@ export function nodeIn({ node, perZone }: Draft<TpuPoolSpec>, zone: string): Dra
 /** The place of the first disk that only one member at a time can have, or -1. */
 export function writableDiskIn({ dataDisks = [] }: Draft<NodeSpec>): number {
   return dataDisks.findIndex((disk) => disk && disk.mode !== "READ_ONLY");
-}
-
-/** The sweep that a run's pools share. It hides a refusal, so that is asked for again. */
-async function everywhere<T extends Named>(
-  store: Store<T>,
-  project: string,
-  intervalMs: number,
-): Promise<Snapshot<T>> {
-  const snapshot = await store.watcher(project, "-").next(intervalMs);
-  if (!snapshot.unreachable.includes("-")) return snapshot;
-  const { items, unreachable } = await store.list(project, "-");
-  return { byName: new Map(items.map((item) => [item.name, item])), unreachable };
 }
 
 export const requestSource: Source<TpuPoolSpec, LiveRequest> = {
@@ -76,8 +63,8 @@ export const requestSource: Source<TpuPoolSpec, LiveRequest> = {
   carryOver: (spec) => (usesAlpha(spec) ? { runDuration: {} } : {}),
   async list(project: string, step: Step, intervalMs: number) {
     const [asked, made] = await Promise.all([
-      everywhere(requests(step), project, intervalMs),
-      everywhere(nodes(step), project, intervalMs),
+      requests(step).everywhere(project, intervalMs),
+      nodes(step).everywhere(project, intervalMs),
     ]);
     const items = [...asked.byName.values()].map((request) => {
       const state = stateOfRequest(request);

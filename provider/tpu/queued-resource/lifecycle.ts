@@ -14,7 +14,7 @@ import { fullNames, submit } from "../location";
 import { deleteNode, waitForNode } from "../node/lifecycle";
 import { markNode, patchNode } from "../node/patch";
 import { type LiveNode, nodeStore } from "../node/read";
-import { follow, watch } from "../waiting";
+import { follow, HOW_TO_STOP, watch } from "../waiting";
 import { type RequestSpec, usesAlpha } from "./fields";
 import { hidesMaps, type Maps, withMaps } from "./hidden-maps";
 import { observeRequest, requestBody } from "./mapping";
@@ -32,9 +32,6 @@ import {
 /** The service refuses a delete in these states, with or without force. */
 const UNDELETABLE = ["CREATING", "PROVISIONING", "SUSPENDING", "DELETING"];
 
-/** The dynamic host does not pass the first Ctrl-C on, so the wait cannot end on it. */
-const HOW_TO_STOP =
-  "To stop, press Ctrl-C twice. It keeps its place, and the next `pulumi up` takes it back";
 const AGAIN = "The next `pulumi up` asks again.";
 
 /** What was made through v2alpha1 shows all of itself only there, even once the declaration is respelt. */

@@ -1,4 +1,4 @@
-import { allSettled } from "../run/all-settled";
+import { allSettled } from "./all-settled";
 
 const WIDTH = 16;
 

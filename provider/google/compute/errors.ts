@@ -1,0 +1,81 @@
+/** Classifies Compute Engine's errors. A refusal has a reason, and a failed operation has codes. */
+import { CloudError, type ErrorClass } from "../../run/errors";
+import { type Reply, retryAfterMs } from "../../run/http";
+import { ADVICE, explainReply as explainStandardReply, sentence } from "../standard/errors";
+
+/** One entry of an operation's or a group's `errors`. */
+export interface Fault {
+  code?: string;
+  message?: string;
+  errorDetails?: { errorInfo?: { metadatas?: { zonesAvailable?: string } } }[];
+}
+
+const BY_REASON: Record<string, ErrorClass> = {
+  rateLimitExceeded: "rate-limit",
+  RATE_LIMIT_EXCEEDED: "rate-limit",
+  quotaExceeded: "quota",
+  alreadyExists: "exists",
+  // A fingerprint is stale. The next attempt reads a new one.
+  conditionNotMet: "busy",
+  resourceNotReady: "busy",
+};
+
+/** The first that matches any code decides. Waiting cures no lack of quota, so that comes first. */
+const BY_CODE: [RegExp, ErrorClass][] = [
+  [/^QUOTA_EXCEEDED$/, "quota"],
+  [/RESOURCE_POOL_EXHAUSTED|^INSUFFICIENT_CAPACITY$|^VM_MIN_COUNT_NOT_REACHED$/, "stock-out"],
+  [/RATE(_LIMIT)?_EXCEEDED$/, "rate-limit"],
+  [/^RESOURCE_ALREADY_EXISTS$/, "exists"],
+  [/^RESOURCE_NOT_FOUND$/, "gone"],
+  [/^(RESOURCE_NOT_READY|CONDITION_NOT_MET)$/, "busy"],
+];
+
+const BY_HTTP_STATUS: Record<number, ErrorClass> = { 400: "invalid", 403: "denied" };
+
+const STOCK_OUT = "Try again later, list more zones, or wait with provisioningModel: FLEX_START.";
+
+const adviceFor = (errorClass: ErrorClass): string =>
+  (errorClass === "stock-out" ? STOCK_OUT : ADVICE[errorClass]) ?? "";
+
+export function explainReply(reply: Reply): CloudError {
+  type Reasons = { reason?: string }[];
+  const { status, body } = reply;
+  const { error } = (body ?? {}) as {
+    error?: { message?: string; errors?: Reasons; details?: Reasons };
+  };
+  const { message = "", errors = [], details = [] } = error ?? {};
+  const errorClass =
+    [...errors, ...details].map(({ reason = "" }) => BY_REASON[reason]).find(Boolean) ??
+    (status < 500 && / is not ready/.test(message) ? "busy" : undefined);
+  if (!errorClass) return explainStandardReply(reply);
+  const said = sentence(`${message || "the reply gave no reason"} (HTTP ${status})`);
+  return new CloudError(errorClass, said, { status, retryAfterMs: retryAfterMs(reply) }).adding(
+    adviceFor(errorClass),
+  );
+}
+
+/** The service's own words. One code only sums up the others, so it is said only alone. */
+export function describeFaults(faults: Fault[]): string | undefined {
+  const causes = faults.filter(({ code }) => code !== "VM_MIN_COUNT_NOT_REACHED");
+  const said = (causes.length > 0 ? causes : faults).map(({ code, message }) =>
+    [message?.trim(), code && `(${code})`].filter(Boolean).join(" "),
+  );
+  return [...new Set(said)].join("; ") || undefined;
+}
+
+/** Only a create can be short of room, which it may also show as an internal error. */
+export function explainFaults(faults: Fault[], creating: boolean, status = 0): CloudError {
+  const has = (pattern: RegExp): boolean => faults.some(({ code = "" }) => pattern.test(code));
+  const internal = creating ? "stock-out" : "transient";
+  const errorClass =
+    BY_CODE.find(([pattern]) => has(pattern))?.[1] ??
+    (has(/^INTERNAL_ERROR$/) ? internal : BY_HTTP_STATUS[status]) ??
+    "failed";
+  const elsewhere = faults
+    .flatMap(({ errorDetails = [] }) => errorDetails)
+    .map(({ errorInfo }) => errorInfo?.metadatas?.zonesAvailable)
+    .find(Boolean);
+  return new CloudError(errorClass, sentence(describeFaults(faults) ?? "no reason was given"))
+    .adding(elsewhere ? `Google has room in ${elsewhere.split(",").join(", ")}.` : "")
+    .adding(adviceFor(errorClass));
+}

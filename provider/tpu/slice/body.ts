@@ -1,0 +1,181 @@
+/** The requests that make a slice, with all that gcloud adds unasked. */
+import { pathOf, regionOf, zonalName } from "../../google/compute/names";
+import { marked } from "../../google/labels";
+import { lastSegment } from "../../google/standard/names";
+import { stemOf } from "../../lifecycle/ownership";
+import type { StepContext } from "../../run/context";
+import { SECOND } from "../../run/run";
+import type { Draft, Values } from "../../schema/fields";
+import { durationMs } from "../../schema/scalars";
+import { SCOPE_ROOT } from "../node/fields";
+import {
+  ASKED_KEY,
+  type DataDisk,
+  DEFAULT_BOOT_DISK_GB,
+  DEFAULT_FLEX_WAIT,
+  type MachineSpec,
+  modelOf,
+  type SliceSpec,
+} from "./fields";
+import { type Asked, partNames } from "./marks";
+import { type AttachedDisk, itemsOf, type NetworkInterface, type Properties } from "./objects";
+import { hasSeveralHosts, IMAGE_PROJECT, shapeOf } from "./shape";
+
+export const DEFAULT_SCOPES = [
+  "devstorage.read_only",
+  "logging.write",
+  "monitoring.write",
+  "pubsub",
+  "service.management.readonly",
+  "servicecontrol",
+  "trace.append",
+].map((scope) => SCOPE_ROOT + scope);
+
+/** A VM's name is this and five more characters. */
+const LONGEST_BASE_NAME = 58;
+
+const seconds = (duration: string): { seconds: string } => ({
+  seconds: String(Math.ceil((durationMs(duration) ?? 0) / SECOND)),
+});
+
+/** The path of something that was given by its name, its path or its link. */
+function within(parent: string, given: string): string {
+  const path = pathOf(given);
+  if (path.startsWith("projects/")) return path;
+  return path.includes("/") ? `${parent.split("/", 2).join("/")}/${path}` : `${parent}/${path}`;
+}
+
+export function imageOf(spec: Draft<MachineSpec>): string | undefined {
+  const { imageFamily = shapeOf(spec).generation?.imageFamily, imageProject = IMAGE_PROJECT } = spec;
+  if (spec.sourceImage) return pathOf(spec.sourceImage);
+  return imageFamily && `projects/${imageProject}/global/images/family/${imageFamily}`;
+}
+
+export function attachment(
+  { sourceDisk, mode = "READ_WRITE" }: DataDisk,
+  project: string,
+  zone: string,
+): AttachedDisk {
+  const source = within(`projects/${project}/zones/${zone}/disks`, sourceDisk);
+  return { type: "PERSISTENT", source, mode, autoDelete: false };
+}
+
+function interfacesOf(spec: SliceSpec): NetworkInterface[] {
+  const { project, zone = "", networkConfig = {}, networkConfigs } = spec;
+  return (networkConfigs?.length ? networkConfigs : [networkConfig]).map((config) => {
+    const { subnetwork, network = subnetwork ? undefined : "default", queueCount } = config;
+    return {
+      network: network && within(`projects/${project}/global/networks`, network),
+      subnetwork:
+        subnetwork &&
+        within(`projects/${project}/regions/${regionOf(zone)}/subnetworks`, subnetwork),
+      queueCount,
+      accessConfigs: config.enableExternalIps
+        ? [{ name: "external-nat", type: "ONE_TO_ONE_NAT" }]
+        : undefined,
+    };
+  });
+}
+
+function schedulingOf(spec: SliceSpec): Properties["scheduling"] {
+  const provisioningModel = modelOf(spec);
+  const limit = spec.runDuration?.maxRunDuration;
+  const isSpot = provisioningModel === "SPOT";
+  const ends = provisioningModel !== "STANDARD" || limit !== undefined;
+  // A group refuses spot VMs that delete themselves.
+  const action = isSpot && hasSeveralHosts(spec) ? "STOP" : "DELETE";
+  return {
+    provisioningModel,
+    onHostMaintenance: "TERMINATE",
+    automaticRestart: !isSpot,
+    preemptible: isSpot || undefined,
+    instanceTerminationAction: ends ? action : undefined,
+    maxRunDuration: limit === undefined ? undefined : seconds(limit),
+  };
+}
+
+/** A template names its machine type and disks as any zone would, and an instance by their paths. */
+function propertiesFor(spec: SliceSpec, context: StepContext): Properties {
+  const { project = "", zone = "", metadata = {}, serviceAccount = {}, reservationName } = spec;
+  const { machineType = "", generation } = shapeOf(spec);
+  const isTemplate = hasSeveralHosts(spec);
+  const zonal = (collection: string, name: string): string =>
+    isTemplate ? name : zonalName(project, zone, collection, name);
+  const { bootDiskType: diskType = generation?.bootDiskType } = spec;
+  const image = imageOf(spec);
+  const keys = Object.keys(metadata);
+  const asked: Asked = { image, diskType, keys, group: isTemplate ? spec.name : undefined };
+  const key = spec.bootDiskConfig?.customerEncryptionKey;
+  const boot: AttachedDisk = {
+    type: "PERSISTENT",
+    mode: "READ_WRITE",
+    boot: true,
+    autoDelete: true,
+    diskEncryptionKey: key?.kmsKeyName ? key : undefined,
+    initializeParams: {
+      sourceImage: image,
+      diskType: diskType && zonal("diskTypes", diskType),
+      diskSizeGb: String(spec.bootDiskSizeGb ?? DEFAULT_BOOT_DISK_GB),
+    },
+  };
+  const data = (spec.dataDisks ?? []).map((disk) => {
+    const { source = "", ...rest } = attachment(disk, project, zone);
+    const isHere = source === zonalName(project, zone, "disks", lastSegment(source));
+    return { ...rest, source: isHere ? zonal("disks", lastSegment(source)) : source };
+  });
+  return {
+    machineType: zonal("machineTypes", machineType),
+    description: spec.description,
+    labels: marked(spec.labels, context),
+    metadata: { items: itemsOf({ ...metadata, [ASKED_KEY]: JSON.stringify(asked) }) },
+    tags: spec.tags && { items: spec.tags },
+    canIpForward: spec.networkConfig?.canIpForward,
+    disks: [boot, ...data],
+    networkInterfaces: interfacesOf(spec),
+    serviceAccounts: [
+      { email: serviceAccount.email || "default", scopes: serviceAccount.scope ?? DEFAULT_SCOPES },
+    ],
+    scheduling: schedulingOf(spec),
+    reservationAffinity: reservationName
+      ? {
+          consumeReservationType: "SPECIFIC_RESERVATION",
+          key: "compute.googleapis.com/reservation-name",
+          values: [reservationName],
+        }
+      : undefined,
+    shieldedInstanceConfig: spec.shieldedInstanceConfig,
+    advancedMachineFeatures: machineType === "ct6e-standard-8t" ? { threadsPerCore: 1 } : undefined,
+  };
+}
+
+export function instanceBody(spec: SliceSpec, context: StepContext): Values {
+  const { name, deletionProtection, requestValidForDuration = DEFAULT_FLEX_WAIT } = spec;
+  const waits = modelOf(spec) === "FLEX_START";
+  return {
+    name,
+    ...propertiesFor(spec, context),
+    deletionProtection,
+    params: waits ? { requestValidForDuration: seconds(requestValidForDuration) } : undefined,
+  };
+}
+
+/** Each part's resource name and body, in the order in which they are made. */
+export function partBodies(id: string, spec: SliceSpec, context: StepContext): [string, Values][] {
+  const { template, policy } = partNames(id);
+  const { topology, hostCount } = shapeOf(spec);
+  return [
+    [policy, { workloadPolicy: { type: "HIGH_THROUGHPUT", acceleratorTopology: topology } }],
+    [template, { properties: propertiesFor(spec, context) }],
+    [
+      id,
+      {
+        baseInstanceName: stemOf(lastSegment(id), LONGEST_BASE_NAME),
+        instanceTemplate: template,
+        targetSize: hostCount,
+        targetSizePolicy: { mode: "BULK" },
+        instanceLifecyclePolicy: { defaultActionOnFailure: "DO_NOTHING" },
+        resourcePolicies: { workloadPolicy: policy },
+      },
+    ],
+  ];
+}

@@ -1,0 +1,59 @@
+/** Asks Compute Engine whether it has what a slice names, before anything is deleted to make way for it. */
+import { zonalName } from "../../google/compute/names";
+import { isClass } from "../../run/errors";
+import type { Step } from "../../run/step";
+import type { Draft } from "../../schema/fields";
+import { type Problem, when } from "../../schema/parse";
+import { type Located, zonesOf } from "../location";
+import { imageOf } from "./body";
+import type { MachineSpec } from "./fields";
+import { SHAPE, shapeProblems } from "./rules";
+import { shapeOf } from "./shape";
+import { computeApi } from "./store";
+
+type Asked = Draft<MachineSpec & Located>;
+
+/** Whether the service says that there is no such thing. Any other failure is left for the create to report. */
+function isMissing(name: string, { run }: Step): Promise<boolean> {
+  return run.once(`missing ${name}`, () =>
+    computeApi(run)
+      .get(name)
+      .then(
+        (found) => found === undefined,
+        (error: unknown) => isClass(error, "invalid") && error.status === 400,
+      ),
+  );
+}
+
+/** What is unchanged since the arguments `before` is not asked about again. */
+export async function offerProblems(draft: Asked, before: Asked, step: Step): Promise<Problem[]> {
+  const { project } = draft;
+  const { machineType } = shapeOf(draft);
+  if (!project || !machineType || shapeProblems(draft).length > 0) return [];
+  const zones = zonesOf(draft);
+  const known = machineType === shapeOf(before).machineType ? zonesOf(before) : [];
+  const lacks = async (zone: string): Promise<string[]> =>
+    !known.includes(zone) && (await isMissing(zonalName(project, zone, "machineTypes", machineType), step))
+      ? [zone]
+      : [];
+  const lacking = (await Promise.all(zones.map(lacks))).flat();
+  const reason = `${lacking.join(", ")} does not offer ${machineType}`;
+  if (lacking.length > 0 && lacking.length < zones.length) step.warn(`${reason}, so it is passed over.`);
+
+  const image = imageOf(draft);
+  const isChosen = draft.sourceImage ?? draft.imageFamily ?? draft.imageProject;
+  return [
+    ...when(
+      lacking.length > 0 && lacking.length === zones.length,
+      draft.zones ? "zones" : "zone",
+      `will not do: ${reason}. \`gcloud compute machine-types list --filter=name=${machineType}\` lists the zones that do.`,
+      ...SHAPE,
+    ),
+    ...when(
+      image && isChosen && image !== imageOf(before) && (await isMissing(image, step)),
+      draft.sourceImage ? "sourceImage" : "imageFamily",
+      `leads to ${image}, which does not exist. Check its spelling and its project.`,
+      "imageProject",
+    ),
+  ];
+}

@@ -1,0 +1,104 @@
+/** Only instances have labels. The other parts say in their description whose they are. */
+import { regionOf, withinProject } from "../../google/compute/names";
+import { marked, marksIn, OWNER_LABEL, STACK_LABEL } from "../../google/labels";
+import { partsOfName } from "../../google/standard/names";
+import { digest, type Identity, stackMark, stemOf } from "../../lifecycle/ownership";
+import type { StepContext } from "../../run/context";
+import { ASKED_KEY } from "./fields";
+import { grantedVms, type LiveSlice, metadataOf, type Part, type Properties } from "./objects";
+
+type Marks = Pick<Identity, "owner" | "stack">;
+
+interface Signature extends Marks {
+  zone: string;
+  name: string;
+  /** The same on all parts of one slice, so that it is known by whichever is left. */
+  uid: string;
+}
+
+const SIGNED = new RegExp(
+  `^Part of the TPU slice ([\\w-]+)/([\\w-]+)\\. uid=(\\S+) ${OWNER_LABEL}=(\\w+)(?: ${STACK_LABEL}=(\\w+))?$`,
+);
+
+export function sign(id: string, uid: string, context: StepContext): string {
+  const { location, name } = partsOfName(id);
+  const marks = Object.entries(marked({}, { ...context, note: undefined })).map((pair) =>
+    pair.join("="),
+  );
+  return `Part of the TPU slice ${location}/${name}. uid=${uid} ${marks.join(" ")}`;
+}
+
+/** Undefined for a part that this package did not make. */
+export function signatureOf(part: Part | undefined): Signature | undefined {
+  const [, zone = "", name = "", uid, owner, stack] = SIGNED.exec(part?.description ?? "") ?? [];
+  return uid ? { zone, name, uid, owner, stack } : undefined;
+}
+
+/** Where a slice's own template and policy are. Their scopes are wider than its zone, so their name has that in it. */
+export function partNames(id: string): { template: string; policy: string } {
+  const { project, location: zone, name: slice } = partsOfName(id);
+  const name = `${stemOf(slice, 52)}-${digest(zone, slice).slice(0, 10)}`;
+  return {
+    template: `projects/${project}/global/instanceTemplates/${name}`,
+    policy: `projects/${project}/regions/${regionOf(zone)}/resourcePolicies/${name}`,
+  };
+}
+
+/** The template and the policy, if they were made for this slice. Anyone else's may serve other groups. */
+export function ownParts(live: LiveSlice): Part[] {
+  const names = partNames(live.name);
+  return (["template", "policy"] as const).flatMap((key) => {
+    const part = live[key];
+    return part && signatureOf(part) && withinProject(part.selfLink) === withinProject(names[key])
+      ? part
+      : [];
+  });
+}
+
+const signatureOfSlice = (live: LiveSlice): Signature | undefined =>
+  signatureOf(live.group ?? live.policy ?? live.template);
+
+export const isSigned = (live: LiveSlice): boolean => signatureOfSlice(live) !== undefined;
+
+/** The VMs' marks outrank the parts'. Where a marking stopped halfway, those that it has yet to change. */
+export function marksOf(live: LiveSlice, context?: StepContext): Marks {
+  const { owner, stack } = signatureOfSlice(live) ?? {};
+  const all = live.vms.map(({ labels }) => {
+    const marks = marksIn(labels);
+    return marks.owner === undefined ? { owner, stack } : marks;
+  });
+  const isBehind = (marks: Marks): boolean =>
+    context
+      ? marks.owner !== context.owner || marks.stack !== stackMark(context)
+      : marks.stack !== undefined;
+  return all.find(isBehind) ?? all[0] ?? { owner, stack };
+}
+
+export function identifySlice(live: LiveSlice, context: StepContext): Identity {
+  const isMade = ({ status }: { status?: string }): boolean =>
+    status !== "PROVISIONING" && status !== "STAGING";
+  return {
+    id: live.name,
+    uid: signatureOfSlice(live)?.uid ?? (live.group ?? live.vms[0])?.id,
+    ...marksOf(live, context),
+    markable: grantedVms(live).some(isMade),
+  };
+}
+
+/** How a VM was asked for, where the service does not show it. */
+export interface Asked {
+  image?: string;
+  diskType?: string;
+  /** The declared keys of its metadata. Any other may be Google's. */
+  keys?: string[];
+  /** The short name of its group, if it has one. */
+  group?: string;
+}
+
+export function askedOf(properties: Properties | undefined): Asked {
+  try {
+    return JSON.parse(metadataOf(properties)[ASKED_KEY] ?? "") ?? {};
+  } catch {
+    return {};
+  }
+}

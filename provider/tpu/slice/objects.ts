@@ -1,0 +1,125 @@
+/** Compute Engine's objects, as far as a slice uses them. */
+import type { Fault } from "../../google/compute/errors";
+import type { Labels } from "../../google/labels";
+
+export interface Part {
+  name: string;
+  id?: string;
+  selfLink: string;
+  creationTimestamp?: string;
+  description?: string;
+}
+
+export interface AttachedDisk {
+  type?: string;
+  boot?: boolean;
+  autoDelete?: boolean;
+  mode?: string;
+  source?: string;
+  deviceName?: string;
+  diskSizeGb?: string;
+  diskEncryptionKey?: { kmsKeyName?: string };
+  initializeParams?: { sourceImage?: string; diskType?: string; diskSizeGb?: string };
+}
+
+export interface NetworkInterface {
+  network?: string;
+  subnetwork?: string;
+  queueCount?: number;
+  networkIP?: string;
+  accessConfigs?: { name?: string; type?: string; natIP?: string }[];
+}
+
+/** What an instance and a template's `properties` have in common. */
+export interface Properties {
+  machineType?: string;
+  description?: string;
+  labels?: Labels;
+  metadata?: { fingerprint?: string; items?: { key: string; value?: string }[] };
+  tags?: { fingerprint?: string; items?: string[] };
+  canIpForward?: boolean;
+  deletionProtection?: boolean;
+  disks?: AttachedDisk[];
+  networkInterfaces?: NetworkInterface[];
+  serviceAccounts?: { email?: string; scopes?: string[] }[];
+  scheduling?: {
+    provisioningModel?: string;
+    preemptible?: boolean;
+    automaticRestart?: boolean;
+    onHostMaintenance?: string;
+    instanceTerminationAction?: string;
+    maxRunDuration?: { seconds?: string };
+  };
+  reservationAffinity?: { consumeReservationType?: string; key?: string; values?: string[] };
+  shieldedInstanceConfig?: { enableSecureBoot?: boolean };
+  advancedMachineFeatures?: { threadsPerCore?: number };
+}
+
+export interface Instance extends Part, Properties {
+  status?: string;
+  statusMessage?: string;
+  labelFingerprint?: string;
+  lastStartTimestamp?: string;
+  resourceStatus?: { scheduling?: { terminationTimestamp?: string } };
+}
+
+export interface Template extends Part {
+  properties?: Properties;
+}
+
+export interface Policy extends Part {
+  workloadPolicy?: { acceleratorTopology?: string };
+}
+
+/** Google's pages show both forms. */
+export interface Faults {
+  error?: { errors?: Fault[] };
+  errors?: Fault[];
+}
+
+export interface Group extends Part {
+  instanceTemplate?: string;
+  resourcePolicies?: { workloadPolicy?: string };
+  targetSize?: number;
+  currentActions?: { creating?: number; deleting?: number };
+  status?: {
+    isStable?: boolean;
+    appliedAcceleratorTopologies?: { state?: string; stateDetails?: Faults }[];
+    bulkInstanceOperation?: { inProgress?: boolean; lastProgressCheck?: Faults };
+    currentInstanceStatuses?: Record<string, number>;
+  };
+}
+
+/** One instance, or whatever exists of a group and its parts. */
+export interface LiveSlice {
+  /** The instance's or the group's resource name, whether or not the group exists. */
+  name: string;
+  createTime?: string;
+  vms: Instance[];
+  group?: Group;
+  template?: Template;
+  policy?: Policy;
+}
+
+export const INSTANCES = "instances";
+export const GROUPS = "instanceGroupManagers";
+
+export const isMultiHost = ({ name }: Pick<LiveSlice, "name">): boolean =>
+  name.split("/")[4] === GROUPS;
+
+export function metadataOf({ metadata }: Properties = {}): Record<string, string> {
+  return Object.fromEntries((metadata?.items ?? []).map(({ key, value = "" }) => [key, value]));
+}
+
+export function itemsOf(metadata: Record<string, string>): { key: string; value: string }[] {
+  return Object.entries(metadata).map(([key, value]) => ({ key, value }));
+}
+
+/** The VMs that have been granted. Until there are any, a slice is what was asked for. */
+export function grantedVms({ vms }: LiveSlice): Instance[] {
+  return vms.filter(({ status }) => status !== "PENDING");
+}
+
+export function propertiesOf(live: LiveSlice): Properties | undefined {
+  return grantedVms(live)[0] ?? live.template?.properties ?? live.vms[0];
+}

@@ -1,0 +1,108 @@
+/** Reading slices: each directly, or all of a project's from four lists that every wait shares. */
+import { GoogleApi } from "../../google/api";
+import { computeDialect } from "../../google/compute/dialect";
+import { pathOf, withinProject } from "../../google/compute/names";
+import { partsOfName } from "../../google/standard/names";
+import type { Listing } from "../../lifecycle/inspection";
+import { allSettled } from "../../run/all-settled";
+import { atOnce } from "../../run/at-once";
+import { unlessGone } from "../../run/errors";
+import { retry } from "../../run/retry";
+import type { Run } from "../../run/run";
+import { Shelf } from "../api";
+import { assemble, isPartial, withCreateTime } from "./assembly";
+import { partNames } from "./marks";
+import {
+  type Group,
+  GROUPS,
+  type Instance,
+  INSTANCES,
+  isMultiHost,
+  type LiveSlice,
+  type Policy,
+  type Template,
+} from "./objects";
+
+/** True of every TPU, and of few other VMs. */
+const NEVER_MIGRATES = "scheduling.onHostMaintenance = TERMINATE";
+
+export function computeEndpoint(run: Run): string {
+  return run.settings.computeEndpoint ?? "https://compute.googleapis.com";
+}
+
+export function computeApi(run: Run): GoogleApi {
+  return run.once(
+    "compute",
+    () => new GoogleApi(run, computeEndpoint(run), "compute/v1", computeDialect),
+  );
+}
+
+export class SliceStore extends Shelf<LiveSlice> {
+  constructor(run: Run) {
+    super(run, computeApi(run), "slices");
+  }
+
+  async get(name: string): Promise<LiveSlice | undefined> {
+    const { api } = this;
+    if (!isMultiHost({ name })) {
+      const vm = await api.get<Instance>(name);
+      return vm && withCreateTime({ name, vms: [vm] });
+    }
+    const group = await api.get<Group>(name);
+    const own = partNames(name);
+    const linked = <T>(link: string | undefined): Promise<T | undefined> | undefined =>
+      link ? api.get<T>(pathOf(link)) : undefined;
+    const [template, policy, vms] = (await allSettled<unknown>([
+      linked<Template>(group ? group.instanceTemplate : own.template),
+      linked<Policy>(group ? group.resourcePolicies?.workloadPolicy : own.policy),
+      group ? this.vmsOf(name) : [],
+    ].map((read) => Promise.resolve(read)))) as [Template?, Policy?, Instance[]?];
+    if (!group && !template && !policy) return undefined;
+    return withCreateTime({ name, group, template, policy, vms: vms ?? [] });
+  }
+
+  /** All of a project's slices, whatever the zone. */
+  async list(project: string): Promise<Listing<LiveSlice>> {
+    const all = <T>(collection: string, filter?: string): Promise<Listing<T>> =>
+      this.api.list<T>(`projects/${project}/aggregated`, collection, filter);
+    const listings = await Promise.all([
+      all<Instance>(INSTANCES, NEVER_MIGRATES),
+      all<Group>(GROUPS),
+      all<Template>("instanceTemplates"),
+      all<Policy>("resourcePolicies"),
+    ]);
+    const [vms, groups, templates, policies] = listings;
+    return {
+      items: assemble(project, vms.items, groups.items, templates.items, policies.items),
+      unreachable: [...new Set(listings.flatMap(({ unreachable }) => unreachable))],
+    };
+  }
+
+  override watcherOf(name: string): ReturnType<Shelf<LiveSlice>["watcher"]> {
+    return this.watcher(partsOfName(name).project, "-");
+  }
+
+  override async getCached(name: string): Promise<LiveSlice | undefined> {
+    const listed = await super.getCached(name);
+    return listed && isPartial(listed) ? undefined : listed;
+  }
+
+  private async vmsOf(group: string): Promise<Instance[]> {
+    type Managed = { instance?: string; instanceStatus?: string };
+    const { project } = partsOfName(group);
+    // It only reads, although it is a POST.
+    const { managedInstances = [] } =
+      (await unlessGone(
+        retry(this.run, () =>
+          this.api.send<{ managedInstances?: Managed[] }>("POST", `${group}/listManagedInstances`),
+        ),
+      )) ?? {};
+    const made = managedInstances.filter(({ instanceStatus = "PENDING" }) => instanceStatus !== "PENDING");
+    const vms: Instance[] = [];
+    await atOnce(made, async ({ instance = "" }) => {
+      const vm = await this.api.get<Instance>(`projects/${project}/${withinProject(instance)}`);
+      if (vm) vms.push(vm);
+    });
+    return vms;
+  }
+}

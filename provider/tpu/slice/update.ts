@@ -1,0 +1,120 @@
+/** Changes a slice in place, a VM at a time. Each write replaces a whole set, under that set's fingerprint. */
+import { isDeepStrictEqual } from "node:util";
+import { pathOf } from "../../google/compute/names";
+import { marked } from "../../google/labels";
+import { partsOfName } from "../../google/standard/names";
+import { atOnce } from "../../run/at-once";
+import type { StepContext } from "../../run/context";
+import { CloudError, isClass } from "../../run/errors";
+import type { Request } from "../../run/http";
+import type { Step } from "../../run/step";
+import type { Change } from "../../schema/compare";
+import { valuesToWrite } from "../../schema/updatable";
+import { attachment } from "./body";
+import { type DataDisk, sameDisk, sliceFields, type SliceSpec } from "./fields";
+import { healthOfLive } from "./health";
+import { finish, slices } from "./lifecycle";
+import { isSigned } from "./marks";
+import { grantedVms, type Instance, itemsOf, type LiveSlice } from "./objects";
+import { changeableOf, dataDiskOf, isDataDisk } from "./observe";
+import { computeApi } from "./store";
+
+const IF_NOT_IN_PLACE =
+  "The slice goes on running. If the service will not change it in place, undo the edit, or give the slice up with `pulumi up --replace`.";
+
+/** What only a write of the whole instance changes, by the argument's path. */
+const WHOLE = {
+  description: "description",
+  deletionProtection: "deletionProtection",
+  "networkConfig.canIpForward": "canIpForward",
+};
+
+async function call(
+  vm: Instance,
+  method: string,
+  request: Pick<Request, "query" | "body">,
+  step: Step,
+): Promise<void> {
+  const name = `${pathOf(vm.selfLink)}/${method}`;
+  await finish(await computeApi(step.run).start("POST", name, request), step);
+}
+
+const setLabels = (vm: Instance, labels: unknown, step: Step): Promise<void> =>
+  call(vm, "setLabels", { body: { labels, labelFingerprint: vm.labelFingerprint } }, step);
+
+async function setDisks(vm: Instance, wanted: DataDisk[], step: Step): Promise<void> {
+  const { project, location } = partsOfName(pathOf(vm.selfLink));
+  const attached = (vm.disks ?? []).filter(isDataDisk);
+  for (const disk of attached) {
+    if (!wanted.some((one) => sameDisk(one, dataDiskOf(disk))))
+      await call(vm, "detachDisk", { query: { deviceName: disk.deviceName } }, step);
+  }
+  for (const disk of wanted) {
+    if (!attached.some((one) => sameDisk(disk, dataDiskOf(one))))
+      await call(vm, "attachDisk", { body: attachment(disk, project, location) }, step);
+  }
+}
+
+async function changeVm(found: Instance, spec: SliceSpec, changes: Change[], step: Step): Promise<void> {
+  const api = computeApi(step.run);
+  const name = pathOf(found.selfLink);
+  const writesTo = (vm: Instance): Map<string, unknown> =>
+    valuesToWrite(sliceFields, spec, changeableOf(vm), changes);
+  let [vm, writes] = [found, writesTo(found)];
+  const whole = Object.entries(WHOLE).filter(([path]) => writes.has(path));
+  if (whole.length > 0) {
+    const body = { ...vm, ...Object.fromEntries(whole.map(([path, key]) => [key, writes.get(path)])) };
+    const query = { mostDisruptiveAllowedAction: "REFRESH" };
+    await finish(await api.start("PUT", name, { query, body }), step);
+    vm = await api.send<Instance>("GET", name);
+    writes = writesTo(vm);
+  }
+  if (writes.has("labels")) await setLabels(vm, writes.get("labels"), step);
+  if (writes.has("metadata")) {
+    const items = itemsOf(writes.get("metadata") as Record<string, string>);
+    await call(vm, "setMetadata", { body: { items, fingerprint: vm.metadata?.fingerprint } }, step);
+  }
+  if (writes.has("tags")) {
+    const body = { items: spec.tags ?? [], fingerprint: vm.tags?.fingerprint };
+    await call(vm, "setTags", { body }, step);
+  }
+  if (writes.has("dataDisks")) await setDisks(vm, spec.dataDisks ?? [], step);
+}
+
+async function readAgain(live: LiveSlice, step: Step): Promise<LiveSlice> {
+  const now = await slices(step).get(live.name);
+  if (now) return now;
+  throw new CloudError("gone", "it vanished while it was changed. Run `pulumi up` again to replace it.");
+}
+
+export async function updateSlice(
+  live: LiveSlice,
+  spec: SliceSpec,
+  all: Change[],
+  step: Step,
+): Promise<LiveSlice> {
+  const changes = all.filter(({ path }) => path !== "waitUntil");
+  if (changes.length === 0) return live;
+  if (healthOfLive(live).phase !== "running") {
+    step.inform("It keeps its place, and gets the change on the first `pulumi up` once it runs.");
+    return live;
+  }
+  await atOnce(grantedVms(live), (vm) => changeVm(vm, spec, changes, step)).catch((error: unknown) => {
+    throw isClass(error, "invalid") ? error.adding(IF_NOT_IN_PLACE) : error;
+  });
+  return readAgain(live, step);
+}
+
+export async function markSlice(
+  live: LiveSlice,
+  owner: StepContext | undefined,
+  step: Step,
+): Promise<LiveSlice> {
+  // With no marks on its VMs it would be known by its parts again, so it is marked as outliving the stack.
+  const marks = owner ?? (isSigned(live) ? { ...step.context, retain: true } : undefined);
+  await atOnce(grantedVms(live), async (vm) => {
+    const labels = marked(vm.labels, marks);
+    if (!isDeepStrictEqual(labels, vm.labels ?? {})) await setLabels(vm, labels, step);
+  });
+  return readAgain(live, step);
+}
