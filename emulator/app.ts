@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { TrieRouter } from "hono/router/trie-router";
+import { COMPUTE_METHODS, serveCompute } from "./compute";
 import { controlHandler } from "./control-api";
 import type { Controls, World } from "./controls";
 import { advance } from "./google/advance";
@@ -46,6 +47,7 @@ export function createApp(
 
   serveProject(app, world);
   serveMethods(app, world, GOOGLE_METHODS.flat());
+  serveCompute(app, world, COMPUTE_METHODS);
   const state = (): World["state"]["openstack"] => world.state.openstack;
   app.route("/", openStackApp({ state, release, operationMs: () => world.settings.operationMs }));
 

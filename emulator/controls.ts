@@ -1,5 +1,15 @@
 /** The levers with which a user or a test plays the part of the cloud. */
 import { z } from "zod";
+import { isMachineType } from "./compute/hardware";
+import * as compute from "./compute/outside";
+import type { Disk, Policy, Template } from "./compute/records";
+import {
+  type GroupView,
+  type InstanceView,
+  viewDisk,
+  viewGroup,
+  viewInstance,
+} from "./compute/views";
 import * as outside from "./google/outside";
 import { type FaultRule, faultRule } from "./faults";
 import type { Cloud } from "./google/cloud";
@@ -23,17 +33,17 @@ import type { CustomJob } from "./vertex/records";
 export interface Controls extends WorkerControls {
   /** Forgets all state, faults and the log, and returns to the options given at the start. */
   reset(): void;
-  /** A node stays listed in `state`. A queued resource is suspended and its nodes vanish, unless the reading is `preemption: nodeOnly`. */
+  /** A node stays listed in `state`. A queued resource is suspended and its nodes vanish, unless the reading is `preemption: nodeOnly`. A slice fails, with its VMs TERMINATED. */
   preempt(name: string, state?: "PREEMPTED" | "TERMINATED"): void;
   /** How many slices the zone can hold. Live nodes are never evicted. */
   setCapacity(zone: string, slices: number | undefined): void;
-  /** Each project's limit in the zone, counted by the N of the type's name. */
+  /** Each project's limit in the zone, counted by the N of the type's name, and in chips for Compute Engine. */
   setQuota(zone: string, cores: number | undefined): void;
-  /** How many nodes and queued resources a project may create in any one window. */
+  /** How many nodes, queued resources, instances and groups a project may create in any one window. */
   setCreateRate(perMinute: number | undefined, windowMs?: number): void;
   /** Lists omit what these zones hold, and report them as unreachable. */
   setUnreachable(zones: string[]): void;
-  /** Types that the zone offers beyond the documented ones. The zone may be new. */
+  /** Accelerator and machine types that the zone offers beyond the documented ones. The zone may be new. */
   offerTypes(zone: string, types: string[]): void;
   setToken(token: string): void;
   setV1Closed(closed: boolean): void;
@@ -53,10 +63,18 @@ export interface Controls extends WorkerControls {
   finishJob(name: string, state: string, error?: Status): void;
   /** Merges deeply: `null` removes a key and `{}` empties a map. A state set here stays put. */
   edit(name: string, fields: JsonObject): void;
-  /** The object vanishes at once, a queued resource with its nodes. */
+  /** The object vanishes at once, a queued resource with its nodes and a group with its VMs. */
   remove(name: string): void;
   /** From PROVISIONING it fails by way of SUSPENDING, and otherwise at once. */
   failQueued(name: string, error?: Status): void;
+  /** A slice is REACTIVATING and its VMs are REPAIRING, or a lone VM is, until this is undone. */
+  setRepairing(name: string, repairing: boolean): void;
+  /** The slice is FAILED while its VMs run on. */
+  failSlice(name: string): void;
+  /** An instance is TERMINATED, as if from inside, and its slice fails. */
+  shutDown(name: string): void;
+  /** The run limit is reached now or, for what still waits for a host, the end of its wait. */
+  endRun(name: string): void;
   expireOpenStackTokens(): void;
   fault(rule: FaultRule): void;
   clearFaults(): void;
@@ -64,6 +82,11 @@ export interface Controls extends WorkerControls {
   nodes(): NodeView[];
   queuedResources(): QueuedResource[];
   jobs(): CustomJob[];
+  instances(): InstanceView[];
+  groups(): GroupView[];
+  templates(): Template[];
+  resourcePolicies(): Policy[];
+  disks(): Disk[];
 }
 
 export interface World extends Cloud, Traffic {
@@ -72,6 +95,9 @@ export interface World extends Cloud, Traffic {
 }
 
 export function createControls(world: World, reset: () => void): Controls {
+  const groupOrVm = (name: string): string => outside.find(world, name, "groups", "instances")[1];
+  const copies = <T, View>(records: Record<string, T>, view: (record: T) => View): View[] =>
+    snapshot(Object.values(records).map(view));
   return {
     ...workerControls(world.workers),
     reset,
@@ -90,8 +116,10 @@ export function createControls(world: World, reset: () => void): Controls {
       world.state.unreachable = [...zones];
     },
     offerTypes(zone, types) {
-      const unknown = types.find((name) => !HARDWARE.some(({ type }) => type === name));
-      if (unknown) throw invalid(`"${unknown}" is not an accelerator type.`);
+      const unknown = types.find(
+        (name) => !isMachineType(name) && !HARDWARE.some(({ type }) => type === name),
+      );
+      if (unknown) throw invalid(`"${unknown}" is not an accelerator type or a TPU machine type.`);
       world.state.extraTypes[zone] = [...types];
     },
     setToken(token) {
@@ -137,6 +165,10 @@ export function createControls(world: World, reset: () => void): Controls {
       const [, name] = outside.find(world, given, "queuedResources");
       fail(world, name, error);
     },
+    setRepairing: (name, repairing) => compute.setRepairing(world, groupOrVm(name), repairing),
+    failSlice: (name) => compute.fail(world, groupOrVm(name)),
+    shutDown: (name) => compute.shutDown(world, outside.find(world, name, "instances")[1]),
+    endRun: (name) => compute.endRun(world, groupOrVm(name)),
     expireOpenStackTokens: () => expireTokens(world.state.openstack),
     fault(rule) {
       const { data, error } = faultRule.safeParse(rule);
@@ -157,5 +189,11 @@ export function createControls(world: World, reset: () => void): Controls {
         ),
       ),
     jobs: () => snapshot(Object.values(world.state.jobs).map(({ job }) => job)),
+    instances: () => copies(world.state.compute.instances, viewInstance),
+    groups: () =>
+      copies(world.state.compute.groups, (one) => viewGroup(world, world.state.compute, one)),
+    templates: () => snapshot(Object.values(world.state.compute.templates)),
+    resourcePolicies: () => snapshot(Object.values(world.state.compute.policies)),
+    disks: () => copies(world.state.compute.disks, (one) => viewDisk(world.state.compute, one)),
   };
 }

@@ -1,6 +1,7 @@
 /** Rules that make chosen requests go wrong, for every service on the port. */
 import { STATUS_CODES } from "node:http";
 import { z } from "zod";
+import { ComputeError } from "./compute/errors";
 import { errorBodyForHttpStatus, INTERNAL_ERROR } from "./google/errors";
 
 function isRegex(source: string): boolean {
@@ -50,11 +51,14 @@ export const faultRule = z.discriminatedUnion("kind", [
 export type FaultRule = z.input<typeof faultRule>;
 export type Fault = z.output<typeof faultRule>;
 
+/** These start no operation. */
+const READ_BY_POST = /^\/compute\/[^?]*\/(wait|listManagedInstances)(\?|$)/;
+
 /** The first rule that fires on this request. It is used up by one. */
 export function takeFault(faults: Fault[], method: string, path: string): Fault | undefined {
   for (const [index, fault] of faults.entries()) {
     if ((fault.method ?? method) !== method || !new RegExp(fault.path ?? "").test(path)) continue;
-    if (fault.kind === "operation" && method === "GET") continue;
+    if (fault.kind === "operation" && (method === "GET" || READ_BY_POST.test(path))) continue;
     if ((fault.kind === "stale" || fault.kind === "repeat") && method !== "GET") continue;
     if (fault.skip-- > 0) continue;
     if (--fault.times === 0) faults.splice(index, 1);
@@ -64,6 +68,7 @@ export function takeFault(faults: Fault[], method: string, path: string): Fault 
 }
 
 function errorBody(path: string, code: number, message: string): object {
+  if (path.startsWith("/compute/")) return new ComputeError(code, message).toBody();
   const cyborg = path.startsWith("/accelerator");
   if (!cyborg && !path.startsWith("/identity")) return errorBodyForHttpStatus(code, message);
   // Keystone's middleware answers Cyborg's 401s.

@@ -1,4 +1,4 @@
-/** A local stand-in for Cloud TPU, Vertex AI custom jobs, Keystone, Cyborg and TensorFlow workers. */
+/** A local stand-in for Cloud TPU, Compute Engine, Vertex AI, Keystone, Cyborg and TensorFlow workers. */
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -6,13 +6,15 @@ import { getRequestListener } from "@hono/node-server";
 import { createApp } from "./app";
 import { type Controls, createControls, type World } from "./controls";
 import { advance } from "./google/advance";
+import { grantWaiting } from "./google/line";
 import { DEFAULTS, type EmulatorOptions } from "./options";
 import { checkReadings, DEFAULT_READINGS } from "./readings";
 import { type EmulatorState, initialState, loadState, saveState } from "./state";
 import { restart, startWorkers } from "./tensorflow";
-import { grantWaiting } from "./tpu/queue";
 import type { LoggedRequest } from "./traffic";
 
+export type { Disk, Policy, Template } from "./compute/records";
+export type { GroupView, InstanceView } from "./compute/views";
 export type { FaultRule } from "./faults";
 export type { Status } from "./google/errors";
 export type { CyborgRelease } from "./openstack";

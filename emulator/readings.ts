@@ -8,7 +8,7 @@ export const READINGS = {
   nodeSpec: ["asSent", "filledIn"],
   /** Whether a queueing policy's durations read back as times. */
   queueingPolicy: ["asSent", "asTimes"],
-  /** Whether lists of nodes and requests show the recent past. */
+  /** Whether lists of nodes, requests and Compute Engine's objects show the recent past. */
   lists: ["current", "lagging"],
   /** Whether a preemption suspends the request, or leaves it ACTIVE over a dead node. */
   preemption: ["suspends", "nodeOnly"],
@@ -24,6 +24,24 @@ export const READINGS = {
   spotAndPreemptible: ["kept", "spotOnly", "refused"],
   /** Lists in API v1. */
   v1Lists: ["answered", "refused"],
+  /** Whether a slice's ranks follow its VMs' names, and whether their metadata gives them at all. */
+  workerRanks: ["shuffled", "nameOrder", "hidden"],
+  /** Whether ranks, addresses and the end time survive a repair. */
+  afterRepair: ["same", "changed"],
+  /** `setLabels` on a VM of a slice. */
+  sliceLabels: ["allowed", "refused"],
+  /** Whether a slice's wait for capacity ever ends. */
+  sliceWait: ["endless", "fails"],
+  /** The error of a flex-start VM whose wait has expired. */
+  flexExpiry: ["stockOut", "opaque"],
+  /** Whether the reasons for a slice's wait are under `error.errors` or under `errors`. */
+  waitErrors: ["nested", "flat"],
+  /** A PATCH, or a new template, for a slice's group of size 0. */
+  emptyGroupUpdate: ["refused", "allowed"],
+  /** A STANDARD VM that names a reservation. */
+  standardReservation: ["refused", "allowed"],
+  /** A boot disk with no `diskType`. */
+  defaultBootDisk: ["suitable", "refused"],
 } as const;
 
 export type Readings = { -readonly [K in keyof typeof READINGS]: (typeof READINGS)[K][number] };

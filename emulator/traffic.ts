@@ -4,6 +4,7 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { MiddlewareHandler } from "hono";
 import { type Fault, statusReply, takeFault } from "./faults";
 import type { GoogleEnv } from "./google/methods";
+import { isObject, type JsonObject } from "./json";
 
 export interface LoggedRequest {
   method: string;
@@ -47,6 +48,15 @@ export function logRequest(
   return entry;
 }
 
+/** Repeats a list's entries. Those of an aggregated list are under `items`, by scope. */
+function doubled(reply: JsonObject): JsonObject {
+  const twice = ([key, value]: [string, unknown]): [string, unknown] => {
+    if (Array.isArray(value)) return [key, [...value, ...value]];
+    return [key, isObject(value) && /^(items|global|\w+\/.+)$/.test(key) ? doubled(value) : value];
+  };
+  return Object.fromEntries(Object.entries(reply).map(twice));
+}
+
 /** A read as a service with lagging replicas might answer it. */
 function misread(
   text: string,
@@ -56,14 +66,7 @@ function misread(
   { requests }: Traffic,
 ): string {
   if (status !== 200) return text;
-  if (fault?.kind === "repeat") {
-    const entries = Object.entries(JSON.parse(text) as object);
-    return JSON.stringify(
-      Object.fromEntries(
-        entries.map(([key, value]) => [key, Array.isArray(value) ? [...value, ...value] : value]),
-      ),
-    );
-  }
+  if (fault?.kind === "repeat") return JSON.stringify(doubled(JSON.parse(text) as JsonObject));
   if (fault?.kind !== "stale") return text;
   const earlier = requests
     .filter((one) => one.method === "GET" && one.path === path && one.status === 200 && !one.fault)

@@ -45,6 +45,7 @@ config:
   accelerators:zone: us-central1-b
   accelerators:region: us-central1
   accelerators:tpuEndpoint: ${url}
+  accelerators:computeEndpoint: ${url}
   accelerators:vertexEndpoint: ${url}
   accelerators:accessToken: ${JSON.stringify(token)}
   accelerators:openstack:
@@ -125,7 +126,11 @@ function addControls(parent: Command): void {
 
   const task = ["<task>", "the worker's number, from 0", wholeNumber(0)] as const;
 
-  control("preempt <name>", "preempt a node or a queued resource", "preempt").addOption(
+  control(
+    "preempt <name>",
+    "preempt a node, a queued resource, a VM or a slice",
+    "preempt",
+  ).addOption(
     new Option("--state <state>", "what a node becomes").choices(["PREEMPTED", "TERMINATED"]),
   );
   control("empty-zone <zone>", "leave a zone with no capacity", "setCapacity", { slices: 0 });
@@ -139,7 +144,14 @@ function addControls(parent: Command): void {
     "leave out for no limit",
     wholeNumber(0),
   );
-  control("remove <name>", "make a node, a queued resource or a job vanish", "remove");
+  control("remove <name>", "make a TPU, a job or another object vanish", "remove");
+  control("start-repair <name>", "put a slice or a VM under repair", "setRepairing", {
+    repairing: true,
+  });
+  control("end-repair <name>", "bring it back from repair", "setRepairing", { repairing: false });
+  control("fail-slice <name>", "fail a slice, and leave its VMs running", "failSlice");
+  control("shut-down <name>", "shut a VM down, as if from inside", "shutDown");
+  control("end-run <name>", "reach the run limit of a slice or a VM", "endRun");
   control("finish-job <name> <state>", "end a job as SUCCEEDED, FAILED...", "finishJob");
   control("restart-worker", "restart a TensorFlow worker", "restartWorker").argument(...task);
   control("receive-tensor", "have a TensorFlow worker receive a tensor", "receiveTensor")
@@ -165,7 +177,9 @@ function addControls(parent: Command): void {
 export function emulatorCommand(): Command {
   const { operationMs, pageSize, token, cyborgRelease } = DEFAULTS;
   const command = new Command("emulator")
-    .description("run a local stand-in for Cloud TPU, Vertex AI and OpenStack, or control one")
+    .description(
+      "run a local stand-in for Cloud TPU, Compute Engine, Vertex AI and OpenStack, or control one",
+    )
     .configureHelp({ showGlobalOptions: true })
     .option("--port <port>", "loopback port, or 0 for any", wholeNumber(0, 65535), DEFAULT_PORT)
     .option("--state-file <file>", "keep the state in this file, and resume from it")

@@ -1,9 +1,13 @@
 /** Moves the cloud forward to the present by applying, in order, every step that has fallen due. */
+import { endOperation } from "../compute/effects";
+import { endVmRun, expireWait, startVm } from "../compute/events";
+import { drain, endSliceWait, startSlice } from "../compute/groups";
 import * as queue from "../tpu/queue";
 import * as jobs from "../vertex/jobs";
 import { rememberPresent } from "../tpu/list-lag";
 import { endNodeOperation, preemptNode } from "../tpu/nodes";
 import type { Cloud } from "./cloud";
+import { grantWaiting } from "./line";
 import type { StepKind } from "./records";
 
 const TRANSITIONS: Record<StepKind, (cloud: Cloud, target: string) => void> = {
@@ -19,6 +23,14 @@ const TRANSITIONS: Record<StepKind, (cloud: Cloud, target: string) => void> = {
   jobSucceeds: (cloud, name) => jobs.endJob(cloud, name, "JOB_STATE_SUCCEEDED"),
   jobCancels: (cloud, name) => jobs.endJob(cloud, name, "JOB_STATE_CANCELLED"),
   jobTimesOut: jobs.cancelJob,
+  computeOperationEnds: endOperation,
+  vmJoinsLine: queue.joinLine,
+  vmWaitEnds: expireWait,
+  vmStarts: startVm,
+  vmRunEnds: endVmRun,
+  sliceWaitEnds: endSliceWait,
+  sliceStarts: startSlice,
+  groupDrains: drain,
 };
 
 export function advance(cloud: Cloud): void {
@@ -29,7 +41,7 @@ export function advance(cloud: Cloud): void {
     cloud.now = step.at;
     rememberPresent(cloud);
     TRANSITIONS[step.kind](cloud, step.target);
-    queue.grantWaiting(cloud);
+    grantWaiting(cloud);
   }
   cloud.now = present;
 }

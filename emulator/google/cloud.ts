@@ -1,4 +1,5 @@
 /** What the Google services remember, as plain JSON, and the context that they all work in. */
+import { type ComputeState, initialComputeState, type Objects } from "../compute/records";
 import type { Readings } from "../readings";
 import type { NodeRecord, QueuedRecord } from "../tpu/records";
 import type { JobRecord } from "../vertex/records";
@@ -9,12 +10,13 @@ export interface GoogleState {
   nodes: Record<string, NodeRecord>;
   queuedResources: Record<string, QueuedRecord>;
   jobs: Record<string, JobRecord>;
+  compute: ComputeState;
   operations: Record<string, Operation>;
   /** The operation that each `requestId` first started. */
   requestIds: Record<string, string>;
   /** Transitions yet to happen, soonest first. */
   timeline: Step[];
-  /** Queued resources that only lack capacity, in order of arrival. */
+  /** Queued resources, slices and VMs that wait for room, in order of arrival. */
   waitingLine: string[];
   /** Project ids by number. */
   projects: Record<string, string>;
@@ -38,6 +40,7 @@ export function initialGoogleState(): GoogleState {
     nodes: {},
     queuedResources: {},
     jobs: {},
+    compute: initialComputeState(),
     operations: {},
     requestIds: {},
     timeline: [],
@@ -66,6 +69,7 @@ export interface Settings {
 
 /** What there was just before a change. */
 export interface Past extends Pick<GoogleState, "nodes" | "queuedResources"> {
+  compute: Objects;
   until: number;
 }
 

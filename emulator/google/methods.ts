@@ -61,7 +61,7 @@ export async function readBody(c: Context): Promise<unknown> {
   }
 }
 
-function readQuery(c: Context, known: string[] = []): Call["query"] {
+export function readQuery(c: Context, known: string[] = []): Call["query"] {
   const query: Call["query"] = {};
   for (const [spelling, value] of Object.entries(c.req.query())) {
     const name = camelCase(spelling);

@@ -1,4 +1,7 @@
 /** Changes that come from outside the API: the service's own doing, or somebody else's. */
+import { removeObject } from "../compute/effects";
+import { pathOf } from "../compute/links";
+import * as compute from "../compute/outside";
 import { type JsonObject, merge } from "../json";
 import { preemptNode, removeNode } from "../tpu/nodes";
 import { beginSuspension, moveTo, nodesOf, removeQueued } from "../tpu/queue";
@@ -8,16 +11,25 @@ import { ApiError, invalid, lookUp } from "./errors";
 import { withProjectId } from "./names";
 import { unschedule } from "./timeline";
 
-type Kind = "queuedResources" | "nodes" | "jobs";
+const COMPUTE_KINDS = ["groups", "instances", "templates", "policies", "disks"] as const;
+
+type ComputeKind = (typeof COMPUTE_KINDS)[number];
+type Kind = "queuedResources" | "nodes" | "jobs" | ComputeKind;
+
+function isCompute(kind: Kind): kind is ComputeKind {
+  return COMPUTE_KINDS.some((one) => one === kind);
+}
 
 /**
  * Resolves a full name, any tail of one (`a`, `nodes/a`) or a job's display name.
  * When objects of several kinds share a short name, the first kind listed wins.
  */
 export function find({ state }: Cloud, given: string, ...kinds: Kind[]): [Kind, string] {
-  const wanted = given.replace(/(?<=^projects\/)\d+(?=\/)/, (n) => state.projects[n] ?? n);
+  const wanted = pathOf(given).replace(/(?<=^projects\/)\d+(?=\/)/, (n) => state.projects[n] ?? n);
   for (const kind of kinds) {
-    const [name, ...others] = Object.keys(state[kind]).filter(
+    const [name, ...others] = Object.keys(
+      isCompute(kind) ? state.compute[kind] : state[kind],
+    ).filter(
       (key) => `/${key}`.endsWith(`/${wanted}`) || state.jobs[key]?.job.displayName === given,
     );
     if (others.length > 0) throw invalid(`"${given}" could be ${name} or ${others[0]}.`);
@@ -27,7 +39,8 @@ export function find({ state }: Cloud, given: string, ...kinds: Kind[]): [Kind, 
 }
 
 export function preempt(cloud: Cloud, given: string, state: string): void {
-  const [kind, name] = find(cloud, given, "queuedResources", "nodes");
+  const [kind, name] = find(cloud, given, "queuedResources", "nodes", "groups", "instances");
+  if (isCompute(kind)) return compute.preempt(cloud, name);
   const request = kind === "nodes" ? lookUp(cloud.state.nodes, name).node.queuedResource : name;
   if (request && cloud.settings.readings.preemption === "suspends")
     return beginSuspension(cloud, withProjectId(cloud, request), "SERVICE");
@@ -37,7 +50,8 @@ export function preempt(cloud: Cloud, given: string, state: string): void {
 }
 
 export function remove(cloud: Cloud, given: string): void {
-  const [kind, name] = find(cloud, given, "queuedResources", "nodes", "jobs");
+  const [kind, name] = find(cloud, given, "queuedResources", "nodes", "jobs", ...COMPUTE_KINDS);
+  if (isCompute(kind)) return removeObject(cloud, name);
   ({ queuedResources: removeQueued, nodes: removeNode, jobs: removeJob })[kind](cloud, name);
 }
 
@@ -61,12 +75,17 @@ const EDITORS: Record<Kind, (cloud: Cloud, name: string, fields: JsonObject) => 
     }
     merge(record.job, fields);
   },
+  instances: compute.editVm,
+  groups: ({ state }, name, fields) => merge(lookUp(state.compute.groups, name).group, fields),
+  templates: ({ state }, name, fields) => merge(lookUp(state.compute.templates, name), fields),
+  policies: ({ state }, name, fields) => merge(lookUp(state.compute.policies, name), fields),
+  disks: ({ state }, name, fields) => merge(lookUp(state.compute.disks, name), fields),
 };
 
 export function edit(cloud: Cloud, given: string, fields: JsonObject): void {
   // A request and its node often share a name, and only the node has labels, health and the like.
   const kinds: Kind[] = ["nodes", "queuedResources"];
   if (Object.keys(fields).every((field) => field === "state")) kinds.reverse();
-  const [kind, name] = find(cloud, given, ...kinds, "jobs");
+  const [kind, name] = find(cloud, given, ...kinds, "jobs", ...COMPUTE_KINDS);
   EDITORS[kind](cloud, name, fields);
 }

@@ -47,7 +47,15 @@ export type StepKind =
   | "jobStarts"
   | "jobSucceeds"
   | "jobCancels"
-  | "jobTimesOut";
+  | "jobTimesOut"
+  | "computeOperationEnds"
+  | "vmJoinsLine"
+  | "vmWaitEnds"
+  | "vmStarts"
+  | "vmRunEnds"
+  | "sliceWaitEnds"
+  | "sliceStarts"
+  | "groupDrains";
 
 export interface Step {
   kind: StepKind;

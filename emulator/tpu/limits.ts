@@ -3,6 +3,7 @@
  * every state, is documented or reported. Inferred: that a stopped or dead node frees its capacity
  * but not its quota, and that the rate limit is a 429 that also covers queued resources.
  */
+import { slicesHeld } from "../compute/usage";
 import type { Cloud } from "../google/cloud";
 import { ApiError, status, type Status, typed } from "../google/errors";
 import type { Call } from "../google/methods";
@@ -20,7 +21,7 @@ export function freeSlices({ state }: Cloud, zone: string): number {
       !IDLE_STATES.includes(node.state) &&
       !(work?.verb === "create" && work.error),
   );
-  return capacity - placed.length;
+  return capacity - placed.length - slicesHeld(state.compute, zone);
 }
 
 /** The error for an operation that needs a slice, if the zone has none to give. */
@@ -43,19 +44,24 @@ function checkQuota({ cloud: { state }, project, location, parent }: Call, cores
   ]);
 }
 
-function spendCreateRate({ cloud, project }: Call): void {
+/** Counts a create against the rate limit, unless the limit has been reached. */
+export function takeCreateTurn(cloud: Cloud, project: string): boolean {
   const rate = cloud.state.createRate;
-  if (!rate) return;
+  if (!rate) return true;
   const number = projectNumber(project);
   const recent = (rate.acceptedAt[number] ?? []).filter((at) => at > cloud.now - rate.windowMs);
-  if (recent.length >= rate.limit) {
-    throw new ApiError(
-      "RESOURCE_EXHAUSTED",
-      `Quota exceeded for limit 'CreateNode requests per minute' of project ${number}.`,
-      [typed("rpc.ErrorInfo", { reason: "RATE_LIMIT_EXCEEDED", domain: "googleapis.com" })],
-    );
-  }
+  if (recent.length >= rate.limit) return false;
   rate.acceptedAt[number] = [...recent, cloud.now];
+  return true;
+}
+
+function spendCreateRate({ cloud, project }: Call): void {
+  if (takeCreateTurn(cloud, project)) return;
+  throw new ApiError(
+    "RESOURCE_EXHAUSTED",
+    `Quota exceeded for limit 'CreateNode requests per minute' of project ${projectNumber(project)}.`,
+    [typed("rpc.ErrorInfo", { reason: "RATE_LIMIT_EXCEEDED", domain: "googleapis.com" })],
+  );
 }
 
 export function admitCreate(call: Call, cores: number): void {

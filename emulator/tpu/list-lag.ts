@@ -1,4 +1,4 @@
-/** Lists that lag: they show the nodes and requests as they were a moment ago. */
+/** Lists that lag: they show objects as they were a moment ago. */
 import type { Cloud, Past } from "../google/cloud";
 import { snapshot } from "../json";
 
@@ -13,9 +13,11 @@ function recentPast(cloud: Cloud): Past[] {
 export function rememberPresent(cloud: Cloud): void {
   if (cloud.settings.readings.lists !== "lagging") return;
   const { nodes, queuedResources } = cloud.state;
+  const { instances, groups, templates, policies, disks } = cloud.state.compute;
+  const compute = { instances, groups, templates, policies, disks };
   const past = recentPast(cloud);
   if (past.at(-1)?.until !== cloud.now)
-    past.push(snapshot({ until: cloud.now, nodes, queuedResources }));
+    past.push(snapshot({ until: cloud.now, nodes, queuedResources, compute }));
 }
 
 export function listed(cloud: Cloud): Omit<Past, "until"> {

@@ -5,11 +5,10 @@
  */
 import type { Cloud } from "../google/cloud";
 import { lookUp, status, type Status, typed } from "../google/errors";
-import { parseName, withProjectNumber } from "../google/names";
+import { withProjectNumber } from "../google/names";
 import { endWork, endWorkOfRemoved, leavesNothing } from "../google/operations";
 import { DAY_MS, durationMs } from "../google/proto";
 import { schedule, unschedule } from "../google/timeline";
-import { freeSlices } from "./limits";
 import { buildNode } from "./node-spec";
 import { removeNode, setNodeState } from "./nodes";
 import { readQueued, schedulingOf } from "./read-backs";
@@ -82,19 +81,7 @@ export function expire(cloud: Cloud, name: string): void {
   fail(cloud, name, status("DEADLINE_EXCEEDED", problem));
 }
 
-/** Hands out free capacity. A request too large to fit holds up those behind it in its zone. */
-export function grantWaiting(cloud: Cloud): void {
-  const blockedZones = new Set<string>();
-  for (const name of cloud.state.waitingLine) {
-    const zone = parseName(name).location;
-    if (blockedZones.has(zone)) continue;
-    const record = recordOf(cloud, name);
-    if (record.slices.length <= freeSlices(cloud, zone)) provision(cloud, record);
-    else blockedZones.add(zone);
-  }
-}
-
-function provision(cloud: Cloud, record: QueuedRecord): void {
+export function provision(cloud: Cloud, record: QueuedRecord): void {
   const { request, slices, version } = record;
   const taken = slices.find(({ name }) => cloud.state.nodes[name]);
   if (taken) {

@@ -9,10 +9,10 @@ const FILES = ["test/{tpu,lifecycle}/*.test.ts", "test/faults/*.test.ts"];
 
 /** Readings that do not hide each other share a run. */
 const RUNS = [
-  "grantedLabels=nodesOnly,multislice=asSent,queueingPolicy=asTimes,spotAndPreemptible=spotOnly,v1Lists=refused",
-  "grantedLabels=hidden,nodeSpec=filledIn,specScheduling=refused,spotAndPreemptible=refused",
-  "lists=lagging,preemption=nodeOnly,requestIdReplay=conflict",
-  "queuedPatch=refused,spotPatch=refused",
+  "grantedLabels=nodesOnly,multislice=asSent,queueingPolicy=asTimes,spotAndPreemptible=spotOnly,v1Lists=refused,workerRanks=nameOrder,waitErrors=flat",
+  "grantedLabels=hidden,nodeSpec=filledIn,specScheduling=refused,spotAndPreemptible=refused,workerRanks=hidden,defaultBootDisk=refused,flexExpiry=opaque",
+  "lists=lagging,preemption=nodeOnly,requestIdReplay=conflict,afterRepair=changed,standardReservation=allowed",
+  "queuedPatch=refused,spotPatch=refused,sliceLabels=refused,sliceWait=fails,emptyGroupUpdate=allowed",
 ];
 
 describe("the lifecycle", function () {

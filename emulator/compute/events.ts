@@ -1,0 +1,81 @@
+/** What befalls a VM, and what that does to its group. */
+import type { Cloud } from "../google/cloud";
+import { schedule } from "../google/timeline";
+import { INTERNAL_FAILURE, type Problem } from "./errors";
+import { drain, failSlice, groupAt, placeSlice, populate, vmsOf } from "./groups";
+import { overQuota, stockOut, WAITING } from "./limits";
+import { lastPart, pacificTime } from "./links";
+import { finish, insertOf } from "./operations";
+import type { GroupRecord, InstanceRecord } from "./records";
+import { chipsOf } from "./usage";
+import { dropVm, pathOfVm, placeVm, runVm, vmAt } from "./vms";
+import { describeWorkers } from "./workers";
+
+export function ownerOf({ state }: Cloud, { group }: InstanceRecord): GroupRecord | undefined {
+  return state.compute.groups[group ?? ""];
+}
+
+/** A slice fails with any of its VMs. A group of single hosts replaces it, unless repairs are off. */
+export function afterLoss(cloud: Cloud, vm: InstanceRecord, code: string, what: string): void {
+  const owner = ownerOf(cloud, vm);
+  if (!owner || owner.state === "DEACTIVATING") return;
+  failSlice(cloud, owner, { code, message: `Instance '${vm.instance.name}' ${what}.` });
+  if (owner.group.instanceLifecyclePolicy?.defaultActionOnFailure !== "REPAIR") return;
+  if (owner.members.includes(pathOfVm(vm))) dropVm(cloud, pathOfVm(vm));
+  populate(cloud, owner);
+}
+
+export function removeVm(cloud: Cloud, path: string): void {
+  const vm = vmAt(cloud, path);
+  dropVm(cloud, path);
+  afterLoss(cloud, vm, "INSTANCE_DELETED", "was deleted");
+}
+
+export function endGroupRun(cloud: Cloud, path: string): void {
+  groupAt(cloud, path).group.targetSize = 0;
+  drain(cloud, path);
+}
+
+export function endVmRun(cloud: Cloud, path: string): void {
+  const vm = vmAt(cloud, path);
+  const owner = ownerOf(cloud, vm);
+  if (vm.group && owner?.slice) return endGroupRun(cloud, vm.group);
+  if (owner?.group.instanceLifecyclePolicy?.defaultActionOnFailure === "DO_NOTHING")
+    owner.group.targetSize--;
+  removeVm(cloud, path);
+}
+
+export function expireWait(cloud: Cloud, path: string): void {
+  const operation = insertOf(cloud, path);
+  const failure =
+    cloud.settings.readings.flexExpiry === "opaque"
+      ? INTERNAL_FAILURE
+      : stockOut(cloud, path, lastPart(vmAt(cloud, path).instance.machineType));
+  if (operation) finish(cloud, operation, failure);
+  dropVm(cloud, path);
+}
+
+export function placeAlone(cloud: Cloud, vm: InstanceRecord): void {
+  placeVm(cloud, vm);
+  describeWorkers(cloud, [vm]);
+  schedule(cloud, "vmStarts", pathOfVm(vm));
+}
+
+export function startVm(cloud: Cloud, path: string): void {
+  runVm(cloud, vmAt(cloud, path));
+  const operation = insertOf(cloud, path);
+  if (operation) finish(cloud, operation);
+}
+
+/** Gives a waiting slice or VM its hosts if it can, and otherwise notes why not. */
+export function offerRoom(cloud: Cloud, path: string, room: boolean): void {
+  const group = cloud.state.compute.groups[path];
+  const vms = group ? vmsOf(cloud, group) : [vmAt(cloud, path)];
+  const chips = vms.reduce((sum, vm) => sum + chipsOf(vm), 0);
+  const quota = overQuota(cloud, path, chips);
+  const errors: Problem[] = [...(room ? [] : [WAITING]), ...(quota ? [quota] : [])];
+  if (errors.length === 0)
+    return group ? placeSlice(cloud, group) : placeAlone(cloud, vmAt(cloud, path));
+  for (const vm of vms) vm.waitingFor = errors;
+  if (group) group.wait = { errors, timestamp: pacificTime(cloud.now) };
+}

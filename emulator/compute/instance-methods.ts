@@ -1,0 +1,110 @@
+/** Making, reading and deleting instances. */
+import { schedule, unschedule } from "../google/timeline";
+import { freeSlices } from "../tpu/limits";
+import type { Call, Method } from "./call";
+import { checkFree, checkNew } from "./disks";
+import { alreadyExists, type Failure, invalidField, notReady, unsupported } from "./errors";
+import { afterLoss, placeAlone } from "./events";
+import type { Machine } from "./hardware";
+import { overQuota, spendCreateRate, stockOut } from "./limits";
+import { checkReachableFrom, lastPart, pathOf, resolve } from "./links";
+import { readers, reads, ZONAL } from "./lists";
+import { begin, finish, insertOf, write } from "./operations";
+import type { Operation } from "./records";
+import { instanceBody, parse, required } from "./schemas";
+import { viewDisk, viewInstance } from "./views";
+import { buildVm } from "./vm-build";
+import { checkVm, offeredMachine, waitMs } from "./vm-checks";
+import { addVm, moveVm, vmAt } from "./vms";
+
+const CANCELLED: Failure = {
+  http: 400,
+  code: "OPERATION_CANCELED_BY_USER",
+  message: "The instance was deleted while it waited for resources.",
+};
+
+function shortage({ cloud, zone }: Call, path: string, machine: Machine): Failure | undefined {
+  const quota = overQuota(cloud, path, machine.chips);
+  if (quota) return { http: 403, ...quota };
+  return freeSlices(cloud, zone) > 0 ? undefined : stockOut(cloud, path, machine.name);
+}
+
+function insert(call: Call): Operation {
+  const { cloud, project, zone } = call;
+  const fields = parse(instanceBody, call.body);
+  const path = `${call.path}/${required(fields.name, "resource.name")}`;
+  const type = resolve(project, "machineTypes", "resource.machineType", fields.machineType);
+  checkReachableFrom(zone, "resource.machineType", type);
+  const machine = offeredMachine(cloud, zone, lastPart(type));
+  checkVm(cloud, fields, machine, "resource");
+  const patience = waitMs(fields);
+  const built = buildVm(cloud, path, fields, machine);
+  if (cloud.state.compute.instances[path]) throw alreadyExists(path);
+  checkNew(cloud, built.disks);
+  for (const disk of built.instance.disks) checkFree(cloud, disk);
+  spendCreateRate(call);
+
+  const failure = call.fault ?? (patience ? undefined : shortage(call, path, machine));
+  const vm = addVm(cloud, built);
+  const operation = begin(call, "insert", vm.instance, { verb: "insert" }, failure);
+  if (failure) {
+    moveVm(cloud, vm, "STAGING");
+    return operation;
+  }
+  // It stays open until the VM runs.
+  unschedule(cloud, pathOf(operation.selfLink));
+  if (patience) {
+    schedule(cloud, "vmJoinsLine", path);
+    schedule(cloud, "vmWaitEnds", path, cloud.now + patience);
+  } else {
+    placeAlone(cloud, vm);
+  }
+  return operation;
+}
+
+function remove(call: Call): Operation {
+  const { cloud, path } = call;
+  const vm = vmAt(cloud, path);
+  const { status, deletionProtection } = vm.instance;
+  if (deletionProtection) {
+    const why = "Resource cannot be deleted if it's protected against deletion.";
+    throw invalidField("resource.deletionProtection", true, why);
+  }
+  if (!["PENDING", "RUNNING", "TERMINATED"].includes(status)) throw notReady(path);
+  const operation = begin(call, "delete", vm.instance, { verb: "delete" });
+  if (call.fault) return operation;
+  const waiting = insertOf(cloud, path);
+  if (waiting) finish(cloud, waiting, CANCELLED);
+  moveVm(cloud, vm, "STOPPING");
+  // At once, so that a waiting slice is not granted with a VM on its way out.
+  if (cloud.state.compute.groups[vm.group ?? ""]?.slice)
+    afterLoss(cloud, vm, "INSTANCE_DELETED", "was deleted");
+  return operation;
+}
+
+function refused(verb: string): Method {
+  const refuse = ({ cloud, path }: Call): never => {
+    vmAt(cloud, path);
+    throw unsupported(`The ${verb} operation is not supported for instances with TPUs.`);
+  };
+  const query = ["discardLocalSsd", "noGracefulShutdown"];
+  return write(`POST ${ZONAL}/instances/:id/${verb}`, refuse, query);
+}
+
+export const instanceMethods: Method[] = [
+  write(`POST ${ZONAL}/instances`, insert),
+  write(`DELETE ${ZONAL}/instances/:id`, remove, ["noGracefulShutdown"]),
+  ...["stop", "start", "suspend", "resume"].map(refused),
+  ...reads({
+    name: "instances",
+    kind: "instance",
+    levels: [ZONAL],
+    contents: (_, { instances }) => readers(instances, viewInstance),
+  }),
+  ...reads({
+    name: "disks",
+    kind: "disk",
+    levels: [ZONAL],
+    contents: (_, objects) => readers(objects.disks, (disk) => viewDisk(objects, disk)),
+  }),
+];

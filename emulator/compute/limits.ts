@@ -1,0 +1,62 @@
+/**
+ * Capacity, quota and the create rate. How each refusal arrives is reported.
+ * Inferred: that only a VM with a host uses quota.
+ */
+import type { Cloud } from "../google/cloud";
+import { typed } from "../google/errors";
+import { projectNumber, regionOf } from "../google/names";
+import { freeSlices, takeCreateTurn } from "../tpu/limits";
+import type { Call } from "./call";
+import { ComputeError, type Failure, type Problem } from "./errors";
+import { computeZones, machineTypesIn } from "./hardware";
+import { parentOf, zoneOf } from "./links";
+import { chipsHeld } from "./usage";
+
+export const WAITING: Problem = {
+  code: "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS",
+  message: "Waiting for resources. There are not enough available to fulfill the request.",
+};
+
+export function stockOut(cloud: Cloud, path: string, vmType: string): Failure {
+  const zone = zoneOf(path);
+  const zonesAvailable = computeZones(cloud)
+    .filter((other) => other !== zone && regionOf(other) === regionOf(zone))
+    .filter((other) => machineTypesIn(cloud, other).includes(vmType))
+    .filter((other) => freeSlices(cloud, other) > 0)
+    .join();
+  const metadatas = { vmType, zone, zonesAvailable };
+  const domain = "compute.googleapis.com";
+  return {
+    http: 503,
+    code: WAITING.code,
+    message: `The zone '${parentOf(path)}' does not have enough resources available to fulfill the request.`,
+    errorDetails: [{ errorInfo: { reason: "resource_availability", domain, metadatas } }],
+  };
+}
+
+/** The problem, if this many more chips at this path would pass the project's quota. */
+export function overQuota({ state }: Cloud, path: string, chips: number): Problem | undefined {
+  const limit = state.quota[zoneOf(path)];
+  if (limit === undefined || chipsHeld(state.compute, parentOf(path)) + chips <= limit)
+    return undefined;
+  const region = regionOf(zoneOf(path));
+  const quotaInfo = {
+    metricName: "compute.googleapis.com/tpus_per_tpu_family",
+    limitName: "TPUS-PER-TPU-FAMILY-per-project-region",
+    limit,
+    dimensions: { region },
+  };
+  return {
+    code: "QUOTA_EXCEEDED",
+    message: `Quota 'TPUS_PER_TPU_FAMILY' exceeded. Limit: ${limit}.0 in region ${region}.`,
+    errorDetails: [{ quotaInfo }],
+  };
+}
+
+export function spendCreateRate({ cloud, project }: Call): void {
+  if (takeCreateTurn(cloud, project)) return;
+  const message = `Quota exceeded for limit 'Write requests per minute' of service 'compute.googleapis.com' for consumer 'project_number:${projectNumber(project)}'.`;
+  throw new ComputeError(403, message, "rateLimitExceeded", [
+    typed("rpc.ErrorInfo", { reason: "RATE_LIMIT_EXCEEDED", domain: "googleapis.com" }),
+  ]);
+}

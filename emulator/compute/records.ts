@@ -1,0 +1,134 @@
+/** The forms in which Compute Engine's objects are kept. Each is keyed by its path. */
+import type { JsonObject } from "../json";
+import type { Failure, Problem } from "./errors";
+import type { DiskFields, GroupFields, InstanceFields, PolicyFields, VmFields } from "./schemas";
+
+export interface Identity {
+  kind: string;
+  id: string;
+  creationTimestamp: string;
+  name: string;
+  selfLink: string;
+  zone?: string;
+  region?: string;
+}
+
+export interface AttachedDisk extends DiskFields {
+  kind: string;
+  source: string;
+  deviceName: string;
+  index: number;
+}
+
+export interface Instance extends Identity, Omit<InstanceFields, "name" | "params"> {
+  status: string;
+  machineType: string;
+  disks: AttachedDisk[];
+  lastStartTimestamp?: string;
+  lastStopTimestamp?: string;
+  resourceStatus?: { scheduling?: { terminationTimestamp?: string } };
+}
+
+export interface InstanceRecord {
+  instance: Instance;
+  /** The path of the group that made it. */
+  group?: string;
+  /** Its place in its slice. */
+  rank?: number;
+  /** It has a host, and so uses capacity and quota. */
+  placed?: boolean;
+  /** Its status was set by `edit`. */
+  pinned?: boolean;
+  waitingFor?: Problem[];
+}
+
+export type SliceState =
+  "INCOMPLETE" | "ACTIVATING" | "ACTIVE" | "REACTIVATING" | "DEACTIVATING" | "FAILED";
+
+export interface Group extends Identity, Omit<GroupFields, "name"> {
+  baseInstanceName: string;
+  instanceTemplate: string;
+  targetSize: number;
+  /** Only what `edit` has set. The rest is worked out at each read. */
+  status?: JsonObject;
+}
+
+export interface GroupRecord {
+  group: Group;
+  /** The template's, copied so that the group does not depend on it. */
+  properties: VmFields;
+  /** Absent for a group of independent hosts. */
+  slice?: { topology: string; hosts: number };
+  state: SliceState;
+  cause?: { errors: Problem[]; timestamp: string };
+  /** The paths of its VMs, which are chosen before the VMs exist. */
+  members: string[];
+  wait?: { errors: Problem[]; timestamp: string };
+}
+
+export interface Template extends Identity {
+  description: string;
+  properties: VmFields;
+}
+
+export interface Policy extends Identity, Omit<PolicyFields, "name"> {
+  status: string;
+}
+
+export interface Disk extends Identity {
+  status: string;
+  sizeGb: string;
+  type: string;
+  sourceImage?: string;
+  labels?: Record<string, string>;
+  users?: string[];
+}
+
+export interface Operation extends Omit<Identity, "creationTimestamp"> {
+  operationType: string;
+  targetLink: string;
+  targetId: string;
+  status: "RUNNING" | "DONE";
+  progress: number;
+  user: string;
+  insertTime: string;
+  startTime: string;
+  endTime?: string;
+  clientOperationId?: string;
+  statusMessage?: string;
+}
+
+export type Fingerprinted = "labels" | "metadata" | "tags" | "instance";
+
+/** What an operation does when it ends. */
+export type Effect =
+  | { verb: "insert" | "delete" | "nothing" }
+  | { verb: "editVm"; fields: JsonObject; guard?: { of: Fingerprinted; fingerprint?: string } }
+  | { verb: "attachDisk"; disk: DiskFields }
+  | { verb: "detachDisk"; deviceName: string }
+  | { verb: "resize"; size: number }
+  | { verb: "editGroup"; fields: Partial<Group>; properties: VmFields };
+
+export type Work = Effect & { target: string; failure?: Failure };
+
+/** What lists show. */
+export interface Objects {
+  instances: Record<string, InstanceRecord>;
+  groups: Record<string, GroupRecord>;
+  templates: Record<string, Template>;
+  policies: Record<string, Policy>;
+  disks: Record<string, Disk>;
+}
+
+export interface ComputeState extends Objects {
+  operations: Record<string, Operation>;
+  /** By the path of each operation that is under way. */
+  work: Record<string, Work>;
+  /** The disks that each VM is to be given when it gets a host. */
+  plannedDisks: Record<string, Disk[]>;
+}
+
+export function initialComputeState(): ComputeState {
+  const objects = { instances: {}, groups: {}, templates: {}, policies: {}, disks: {} };
+  return { ...objects, operations: {}, work: {}, plannedDisks: {} };
+}

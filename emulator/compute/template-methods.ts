@@ -1,0 +1,95 @@
+/** Instance templates and resource policies: what a group is made from. Neither can change. */
+import { snapshot } from "../json";
+import { type Call, identity, type Method } from "./call";
+import { imageLink } from "./disks";
+import { stillInUse } from "./effects";
+import { alreadyExists, invalidField, lookUp } from "./errors";
+import { computeZones, machineOf, machineTypesIn } from "./hardware";
+import { GLOBAL, readers, reads, REGIONAL } from "./lists";
+import { begin, checkSettled, write } from "./operations";
+import type { Operation } from "./records";
+import { type DiskFields, parse, policyBody, required, templateBody } from "./schemas";
+import { fullInterfaces, fullScheduling } from "./vm-build";
+import { checkVm } from "./vm-checks";
+
+const AT = "resource.properties";
+
+function templateDisk(project: string, disk: DiskFields, index: number): DiskFields {
+  const made = disk.initializeParams;
+  if (made?.diskType?.includes("/")) {
+    const field = `${AT}.disks[${index}].initializeParams.diskType`;
+    throw invalidField(field, made.diskType, "A template takes a name here, not a URL.");
+  }
+  if (made?.sourceImage) imageLink(project, made.sourceImage);
+  return {
+    type: "PERSISTENT",
+    mode: "READ_WRITE",
+    deviceName: `persistent-disk-${index}`,
+    ...disk,
+  };
+}
+
+function insertTemplate(call: Call): Operation {
+  const { cloud, project } = call;
+  const { name, description = "", properties } = parse(templateBody, call.body);
+  const path = `${call.path}/${required(name, "resource.name")}`;
+  const vm = required(properties, AT);
+  const type = required(vm.machineType, `${AT}.machineType`);
+  if (!computeZones(cloud).some((zone) => machineTypesIn(cloud, zone).includes(type)))
+    throw invalidField(`${AT}.machineType`, type, "It must be the bare name of a machine type.");
+  checkVm(cloud, vm, machineOf(type), AT);
+  const filled = snapshot({
+    ...vm,
+    disks: vm.disks?.map((disk, index) => templateDisk(project, disk, index)),
+    networkInterfaces: fullInterfaces(project, vm),
+    scheduling: fullScheduling(vm),
+  });
+  const { templates } = cloud.state.compute;
+  if (templates[path]) throw alreadyExists(path);
+  const template = {
+    ...identity(cloud, "instanceTemplate", path),
+    description,
+    properties: filled,
+  };
+  return begin(call, "insert", (templates[path] = template), { verb: "insert" });
+}
+
+function insertPolicy(call: Call): Operation {
+  const fields = parse(policyBody, call.body);
+  const path = `${call.path}/${required(fields.name, "resource.name")}`;
+  const { type, acceleratorTopology } = required(fields.workloadPolicy, "resource.workloadPolicy");
+  if (acceleratorTopology && type !== "HIGH_THROUGHPUT")
+    throw invalidField("resource.workloadPolicy.type", type, "A topology needs HIGH_THROUGHPUT.");
+  const { policies } = call.cloud.state.compute;
+  if (policies[path]) throw alreadyExists(path);
+  const policy = { ...fields, ...identity(call.cloud, "resourcePolicy", path), status: "CREATING" };
+  return begin(call, "insert", (policies[path] = policy), { verb: "insert" });
+}
+
+function remove(call: Call): Operation {
+  const { cloud, path } = call;
+  const target = cloud.state.compute.templates[path] ?? lookUp(cloud.state.compute.policies, path);
+  checkSettled(cloud, path);
+  return begin(call, "delete", target, { verb: "delete" }, stillInUse(cloud, path)?.toFailure());
+}
+
+export const templateMethods: Method[] = [
+  ...[GLOBAL, REGIONAL].flatMap((level) => [
+    write(`POST ${level}/instanceTemplates`, insertTemplate),
+    write(`DELETE ${level}/instanceTemplates/:id`, remove),
+  ]),
+  write(`POST ${REGIONAL}/resourcePolicies`, insertPolicy),
+  write(`DELETE ${REGIONAL}/resourcePolicies/:id`, remove),
+  ...reads({
+    name: "instanceTemplates",
+    kind: "instanceTemplate",
+    levels: [GLOBAL, REGIONAL],
+    contents: (_, { templates }) => readers(templates),
+  }),
+  ...reads({
+    name: "resourcePolicies",
+    kind: "resourcePolicy",
+    levels: [REGIONAL],
+    contents: (_, { policies }) => readers(policies),
+  }),
+];

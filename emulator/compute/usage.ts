@@ -1,0 +1,23 @@
+/** How much of a zone Compute Engine's VMs take up. */
+import { machineOf } from "./hardware";
+import { lastPart, parentOf, zoneOf } from "./links";
+import type { InstanceRecord, Objects } from "./records";
+
+export function chipsOf({ instance }: InstanceRecord): number {
+  return machineOf(lastPart(instance.machineType)).chips;
+}
+
+/** The VMs of one slice count once. */
+export function slicesHeld({ instances }: Objects, zone: string): number {
+  const holders = Object.entries(instances)
+    .filter(([path, { placed }]) => placed && zoneOf(path) === zone)
+    .map(([path, { group, rank }]) => (rank === undefined ? path : group));
+  return new Set(holders).size;
+}
+
+/** In one project and zone. */
+export function chipsHeld({ instances }: Objects, parent: string): number {
+  return Object.entries(instances)
+    .filter(([path, { placed }]) => placed && parentOf(path) === parent)
+    .reduce((sum, [, record]) => sum + chipsOf(record), 0);
+}

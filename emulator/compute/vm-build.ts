@@ -1,0 +1,108 @@
+/** Turns what was asked for into a VM as it reads back. The defaults are recorded. */
+import type { Cloud } from "../google/cloud";
+import { projectNumber, regionOf } from "../google/names";
+import { omit, snapshot } from "../json";
+import { identity } from "./call";
+import { planDisks } from "./disks";
+import type { Machine } from "./hardware";
+import { checkReachableFrom, lastPart, link, parentOf, projectOf, resolve, zoneOf } from "./links";
+import type { Disk, Instance } from "./records";
+import type { InstanceFields, InterfaceFields, VmFields } from "./schemas";
+import { isSpot } from "./vm-checks";
+
+export function fullScheduling(vm: VmFields): VmFields["scheduling"] {
+  const spot = isSpot(vm);
+  return {
+    onHostMaintenance: "TERMINATE",
+    automaticRestart: !spot,
+    provisioningModel: "STANDARD",
+    instanceTerminationAction: spot ? "STOP" : undefined,
+    ...vm.scheduling,
+    preemptible: spot,
+  };
+}
+
+/** Without a zone, as in a template, the subnetwork is not filled in. */
+export function fullInterfaces(project: string, vm: VmFields, zone?: string): InterfaceFields[] {
+  return (vm.networkInterfaces ?? []).map((given, index) => {
+    const at = `resource.networkInterfaces[${index}]`;
+    const shared = /projects\/([^/]+)/.exec(given.subnetwork ?? "")?.[1] ?? project;
+    const { network: named = `projects/${shared}/global/networks/default` } = given;
+    const network = resolve(project, "networks", `${at}.network`, named);
+    const automatic =
+      zone &&
+      `projects/${projectOf(network)}/regions/${regionOf(zone)}/subnetworks/${lastPart(network)}`;
+    const subnetwork = given.subnetwork
+      ? resolve(project, "subnetworks", `${at}.subnetwork`, given.subnetwork)
+      : automatic;
+    if (zone && subnetwork) checkReachableFrom(zone, `${at}.subnetwork`, subnetwork);
+    const accessConfigs = given.accessConfigs?.map((config) => ({
+      kind: "compute#accessConfig",
+      type: "ONE_TO_ONE_NAT" as const,
+      name: "external-nat",
+      networkTier: "PREMIUM",
+      ...config,
+    }));
+    return {
+      kind: "compute#networkInterface",
+      name: `nic${index}`,
+      stackType: zone && "IPV4_ONLY",
+      ...given,
+      network: link(network),
+      subnetwork: subnetwork && link(subnetwork),
+      accessConfigs: accessConfigs?.length ? accessConfigs : undefined,
+    };
+  });
+}
+
+export function defaultAccount(project: string): string {
+  return `${projectNumber(project)}-compute@developer.gserviceaccount.com`;
+}
+
+export interface NewVm {
+  instance: Instance;
+  disks: Disk[];
+}
+
+export function buildVm(cloud: Cloud, path: string, vm: InstanceFields, machine: Machine): NewVm {
+  const [project, parent] = [projectOf(path), parentOf(path)];
+  const { attached, made } = planDisks(cloud, path, machine, vm.disks ?? []);
+  const acceleratorType = link(`${parent}/acceleratorTypes/${machine.series}`);
+  const instance = {
+    canIpForward: false,
+    deletionProtection: false,
+    ...omit(vm, ["params", "resourceManagerTags"]),
+    ...identity(cloud, "instance", path),
+    status: "PENDING",
+    machineType: link(`${parent}/machineTypes/${machine.name}`),
+    guestAccelerators: [{ acceleratorType, acceleratorCount: machine.chips }],
+    disks: attached,
+    networkInterfaces: fullInterfaces(project, vm, zoneOf(path)),
+    scheduling: fullScheduling(vm),
+    serviceAccounts: vm.serviceAccounts?.map(({ email = "default", scopes }) => ({
+      email: email === "default" ? defaultAccount(project) : email,
+      scopes,
+    })),
+    shieldedInstanceConfig: {
+      enableSecureBoot: false,
+      enableVtpm: true,
+      enableIntegrityMonitoring: true,
+      ...vm.shieldedInstanceConfig,
+    },
+    shieldedInstanceIntegrityPolicy: { updateAutoLearnPolicy: true },
+    startRestricted: false,
+  };
+  return snapshot({ instance, disks: made });
+}
+
+/** A template names a VM's disks and disk types bare, where an instance gives their paths. */
+export function inZone(properties: VmFields, zone: string): VmFields {
+  const vm = snapshot(properties);
+  for (const disk of vm.disks ?? []) {
+    if (disk.source && !disk.source.includes("/"))
+      disk.source = `zones/${zone}/disks/${disk.source}`;
+    const made = disk.initializeParams;
+    if (made?.diskType) made.diskType = `zones/${zone}/diskTypes/${made.diskType}`;
+  }
+  return vm;
+}
