@@ -114,7 +114,8 @@ export async function discoverAdoptable(
     );
   const configured = only ? [] : await sourcesOf(run, adoptable, { ...search, known: [] });
   // With no settings at all, the first group's error says what to set.
-  const sources = configured.length > 0 ? configured : await demand(only ?? adoptable.map(groupOf)[0]);
+  const sources =
+    configured.length > 0 ? configured : await demand(only ?? adoptable.map(groupOf)[0]);
   return merged(
     await Promise.all(sources.map((source) => listSource(run, source, { detailed: true }))),
   );

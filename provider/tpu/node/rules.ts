@@ -69,7 +69,10 @@ export function placementDoubts(node: Node, zones: string[], prefix = ""): Probl
 type Networked = Pick<Node, "networkConfig" | "networkConfigs" | "metadata">;
 type Advice = (node: Networked) => string | undefined;
 
-const interfacesOf = ({ networkConfig = {}, networkConfigs }: Networked): Node["networkConfig"][] =>
+const interfacesOf = ({
+  networkConfig = {},
+  networkConfigs,
+}: Networked): Node["networkConfig"][] =>
   networkConfigs?.length ? networkConfigs : [networkConfig];
 
 const onAddresses: Advice = (node) => {

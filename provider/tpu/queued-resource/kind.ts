@@ -99,7 +99,12 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
     holdsQuotaWhenDead: true,
   },
   naming: {
-    ...zonalNaming(requests, (spec: RequestSpec) => fullNames(spec, "queuedResources"), (request): LiveRequest => ({ request, nodes: [] }), ownerOfRequest),
+    ...zonalNaming(
+      requests,
+      (spec: RequestSpec) => fullNames(spec, "queuedResources"),
+      (request): LiveRequest => ({ request, nodes: [] }),
+      ownerOfRequest,
+    ),
     targets: (spec) => [...fullNames(spec, "queuedResources"), ...firstSliceNames(spec)],
   },
   async get(id, step) {

@@ -46,7 +46,8 @@ function within(parent: string, given: string): string {
 }
 
 export function imageOf(spec: Draft<MachineSpec>): string | undefined {
-  const { imageFamily = shapeOf(spec).generation?.imageFamily, imageProject = IMAGE_PROJECT } = spec;
+  const { imageFamily = shapeOf(spec).generation?.imageFamily, imageProject = IMAGE_PROJECT } =
+    spec;
   if (spec.sourceImage) return pathOf(spec.sourceImage);
   return imageFamily && `projects/${imageProject}/global/images/family/${imageFamily}`;
 }

@@ -33,12 +33,14 @@ export async function offerProblems(draft: Asked, before: Asked, step: Step): Pr
   const zones = zonesOf(draft);
   const known = machineType === shapeOf(before).machineType ? zonesOf(before) : [];
   const lacks = async (zone: string): Promise<string[]> =>
-    !known.includes(zone) && (await isMissing(zonalName(project, zone, "machineTypes", machineType), step))
+    !known.includes(zone) &&
+    (await isMissing(zonalName(project, zone, "machineTypes", machineType), step))
       ? [zone]
       : [];
   const lacking = (await Promise.all(zones.map(lacks))).flat();
   const reason = `${lacking.join(", ")} does not offer ${machineType}`;
-  if (lacking.length > 0 && lacking.length < zones.length) step.warn(`${reason}, so it is passed over.`);
+  if (lacking.length > 0 && lacking.length < zones.length)
+    step.warn(`${reason}, so it is passed over.`);
 
   const image = imageOf(draft);
   const isChosen = draft.sourceImage ?? draft.imageFamily ?? draft.imageProject;

@@ -71,8 +71,7 @@ export function vitalsOf(live: LiveSlice): Vitals {
   for (const { status = "UNKNOWN" } of vms) vmStates[status] = (vmStates[status] ?? 0) + 1;
   const odd = state === "ACTIVE" ? vms.filter(({ status }) => status !== "RUNNING") : [];
   const said =
-    describeFaults(faultsOf(live)) ??
-    (isMultiHost(live) ? undefined : live.vms[0]?.statusMessage);
+    describeFaults(faultsOf(live)) ?? (isMultiHost(live) ? undefined : live.vms[0]?.statusMessage);
   const reason = odd.map(({ name, status }) => `${name} is ${status}`).join("; ") || said;
   return { state, vmStates, reason: reason || REASONS[state] };
 }

@@ -21,7 +21,11 @@ function removalOf(live: LiveSlice): string {
   const parts = ownParts(live).map((part) =>
     part === live.template
       ? command("instance-templates", part.name)
-      : command("resource-policies", part.name, `--region=${partsOfName(pathOf(part.selfLink)).location}`),
+      : command(
+          "resource-policies",
+          part.name,
+          `--region=${partsOfName(pathOf(part.selfLink)).location}`,
+        ),
   );
   return [...(machines ? [command(machines, name, `--zone=${zone}`)] : []), ...parts].join(" && ");
 }
@@ -47,7 +51,9 @@ export const sliceInventory: Inventory<LiveSlice> = {
     const store = new SliceStore(run);
     const { items, unreachable } = await store.list(project);
     const seen = items.filter(({ name }) => !unreachable.includes(partsOfName(name).location));
-    const whole = await Promise.all(seen.map((one) => (isPartial(one) ? store.get(one.name) : one)));
+    const whole = await Promise.all(
+      seen.map((one) => (isPartial(one) ? store.get(one.name) : one)),
+    );
     return { items: whole.flatMap((one) => (one ? listed(one) : [])), unreachable };
   },
   async get(run, id) {

@@ -10,7 +10,13 @@ import { sliceGuard, sliceInventory } from "./inventory";
 import { createSlice, deleteSlice, sliceNames, slices, waitForSlice } from "./lifecycle";
 import { identifySlice, marksOf } from "./marks";
 import type { LiveSlice } from "./objects";
-import { observeSlice, SLICE_STATUS, sliceCapacity, sliceMachines, type SliceStatus } from "./observe";
+import {
+  observeSlice,
+  SLICE_STATUS,
+  sliceCapacity,
+  sliceMachines,
+  type SliceStatus,
+} from "./observe";
 import { machineProblems, SHAPE, sliceProblems } from "./rules";
 import { computeApi } from "./store";
 import { markSlice, updateSlice } from "./update";
@@ -19,7 +25,12 @@ export type SliceState = SliceSpec &
   Required<Pick<SliceSpec, "name" | "project" | "zone" | "machineType" | "hostCount">> &
   SliceStatus;
 
-const naming = zonalNaming<SliceSpec, LiveSlice, LiveSlice>(slices, sliceNames, (live) => live, marksOf);
+const naming = zonalNaming<SliceSpec, LiveSlice, LiveSlice>(
+  slices,
+  sliceNames,
+  (live) => live,
+  marksOf,
+);
 
 export const sliceKind = defineKind<SliceSpec, LiveSlice>({
   type: "tpu:Slice",

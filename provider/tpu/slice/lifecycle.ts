@@ -52,23 +52,36 @@ export async function finish(started: Operation, step: Step, creating = false): 
 
 function insert(name: string, body: Values, step: Step): Promise<Operation> {
   const collection = name.slice(0, name.lastIndexOf("/"));
-  return computeApi(step.run).start("POST", collection, { body: { name: lastSegment(name), ...body } });
+  return computeApi(step.run).start("POST", collection, {
+    body: { name: lastSegment(name), ...body },
+  });
 }
 
-async function makeInstance(name: string, spec: SliceSpec, step: Step): Promise<LiveSlice | undefined> {
-  const operation = await throttled(step, () => insert(name, instanceBody(spec, step.context), step));
+async function makeInstance(
+  name: string,
+  spec: SliceSpec,
+  step: Step,
+): Promise<LiveSlice | undefined> {
+  const operation = await throttled(step, () =>
+    insert(name, instanceBody(spec, step.context), step),
+  );
   step.accepted(name);
-  return follow(step, slices(step), { name }, {
-    operation,
-    creating: true,
-    // A zone that has no room says so only after STAGING.
-    assess(now) {
-      if (!now) return "ask";
-      const health = healthOfLive(step.saw(now));
-      return isDead(health) ? "ask" : health.phase === "pending" ? "pending" : "finished";
+  return follow(
+    step,
+    slices(step),
+    { name },
+    {
+      operation,
+      creating: true,
+      // A zone that has no room says so only after STAGING.
+      assess(now) {
+        if (!now) return "ask";
+        const health = healthOfLive(step.saw(now));
+        return isDead(health) ? "ask" : health.phase === "pending" ? "pending" : "finished";
+      },
+      describe,
     },
-    describe,
-  });
+  );
 }
 
 /** An attempt goes on from the parts that an earlier one of the same step has made. */
@@ -108,7 +121,11 @@ async function whyGone(last: LiveSlice, step: Step): Promise<CloudError> {
   const { project, location } = partsOfName(last.name);
   const id = (last.group ?? last.vms[0])?.id;
   const { items } = await computeApi(step.run)
-    .list<{ operationType?: string }>(`projects/${project}/zones/${location}`, "operations", `targetId = ${id}`)
+    .list<{ operationType?: string }>(
+      `projects/${project}/zones/${location}`,
+      "operations",
+      `targetId = ${id}`,
+    )
     .catch(() => ({ items: [] }));
   if (items.some(({ operationType }) => operationType?.endsWith("delete")))
     return new CloudError("cancelled", `it was deleted. ${AGAIN}`);
@@ -144,7 +161,9 @@ export async function waitForSlice(
     ? found
     : await watch(step, slices(step), found, (now) => {
         if (now) step.saw(now);
-        return !now || isOver(now) ? { done: now } : { waiting: describe(now), advice: HOW_TO_STOP };
+        return !now || isOver(now)
+          ? { done: now }
+          : { waiting: describe(now), advice: HOW_TO_STOP };
       });
   if (!live) throw await whyGone(found, step);
   if (isDead(healthOfLive(step.saw(live)))) throw whyLost(live);
@@ -173,7 +192,9 @@ export async function deleteSlice(live: LiveSlice, step: Step): Promise<void> {
   const own = ownParts(live);
   for (const { selfLink } of own) {
     try {
-      await unlessGone(api.start("DELETE", pathOf(selfLink)).then((started) => finish(started, step)));
+      await unlessGone(
+        api.start("DELETE", pathOf(selfLink)).then((started) => finish(started, step)),
+      );
     } catch (error) {
       // A group that a killed run asked for may have appeared since the slice was read.
       const isHeld = isClass(error, "invalid") && (await api.get(live.name));

@@ -135,7 +135,8 @@ function hardware(live: LiveSlice, properties: Properties): Values {
     topology: live.policy?.workloadPolicy?.acceleratorTopology,
     hostCount: isMultiHost(live) ? live.group?.targetSize || undefined : 1,
   });
-  const bootOf = ({ disks = [] }: Properties = {}): AttachedDisk => disks.find(({ boot }) => boot) ?? {};
+  const bootOf = ({ disks = [] }: Properties = {}): AttachedDisk =>
+    disks.find(({ boot }) => boot) ?? {};
   const { initializeParams: first = {} } = bootOf(live.template?.properties);
   const { diskSizeGb = first.diskSizeGb, diskEncryptionKey } = bootOf(properties);
   const { image = first.sourceImage, diskType = first.diskType } = askedOf(properties);
@@ -145,7 +146,11 @@ function hardware(live: LiveSlice, properties: Properties): Values {
     ...defined({ acceleratorType, machineType, topology, hostCount }),
     ...defined({ bootDiskType: diskType && lastSegment(diskType) }),
     ...defined({ bootDiskSizeGb: Number(diskSizeGb) || undefined }),
-    ...(image && { imageProject, imageFamily, sourceImage: imageFamily ? undefined : pathOf(image) }),
+    ...(image && {
+      imageProject,
+      imageFamily,
+      sourceImage: imageFamily ? undefined : pathOf(image),
+    }),
     bootDiskConfig: diskEncryptionKey?.kmsKeyName
       ? { customerEncryptionKey: { kmsKeyName: diskEncryptionKey.kmsKeyName } }
       : undefined,
@@ -169,7 +174,8 @@ function network({ networkInterfaces = [], canIpForward }: Properties, step: Ste
     enableExternalIps: Boolean(accessConfigs?.length),
     queueCount,
   }));
-  const isList = configs.length > 1 || Object.keys({ ...(step.declared.networkConfigs as []) }).length > 0;
+  const isList =
+    configs.length > 1 || Object.keys({ ...(step.declared.networkConfigs as []) }).length > 0;
   return {
     networkConfig: { ...(isList ? {} : configs[0]), canIpForward },
     networkConfigs: isList ? configs : undefined,
@@ -217,5 +223,7 @@ export function sliceMachines(outputs: Values): Machines[] {
     name: string;
   };
   const addresses = hosts.map(({ name, ...address }) => address);
-  return [{ name, state, standing, reason, hosts: addresses, caveat: unranked ? UNRANKED : undefined }];
+  return [
+    { name, state, standing, reason, hosts: addresses, caveat: unranked ? UNRANKED : undefined },
+  ];
 }

@@ -34,7 +34,11 @@ function typeProblems({ acceleratorType: type = "" }: Machine): Problem[] {
 function sizeProblems(draft: Machine): Problem[] {
   const { generation, chips = 0, chipsPerHost, machineType, topology, hostCount } = shapeOf(draft);
   const named = parseType(draft.acceleratorType);
-  const field = draft.topology ? "topology" : draft.acceleratorType ? "acceleratorType" : "hostCount";
+  const field = draft.topology
+    ? "topology"
+    : draft.acceleratorType
+      ? "acceleratorType"
+      : "hostCount";
   const sizes = Object.keys(generation?.topologies ?? {}).map(
     (count) => `${generation?.family}-${Number(count) * (generation?.unitsPerChip ?? 1)}`,
   );
@@ -94,14 +98,18 @@ function sizeProblems(draft: Machine): Problem[] {
     ),
   ];
   // Each rule takes those before it to hold.
-  return (rules.find((problems) => problems.length > 0) ?? []).map((one) => ({ ...one, uses: SHAPE }));
+  return (rules.find((problems) => problems.length > 0) ?? []).map((one) => ({
+    ...one,
+    uses: SHAPE,
+  }));
 }
 
 export function shapeProblems(draft: Machine): Problem[] {
   const { acceleratorType, machineType } = draft;
   if (!acceleratorType && !machineType)
     return when(true, "acceleratorType", "is required, unless machineType is given.", ...SHAPE);
-  if (machineType?.startsWith("ct5l")) return when(true, "machineType", `is v5e, ${TO_THE_TPU_API}`);
+  if (machineType?.startsWith("ct5l"))
+    return when(true, "machineType", `is v5e, ${TO_THE_TPU_API}`);
   if (!machineType && !parseType(acceleratorType).generation) return typeProblems(draft);
   return sizeProblems(draft);
 }

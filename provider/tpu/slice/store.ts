@@ -52,11 +52,13 @@ export class SliceStore extends Shelf<LiveSlice> {
     const own = partNames(name);
     const linked = <T>(link: string | undefined): Promise<T | undefined> | undefined =>
       link ? api.get<T>(pathOf(link)) : undefined;
-    const [template, policy, vms] = (await allSettled<unknown>([
-      linked<Template>(group ? group.instanceTemplate : own.template),
-      linked<Policy>(group ? group.resourcePolicies?.workloadPolicy : own.policy),
-      group ? this.vmsOf(name) : [],
-    ].map((read) => Promise.resolve(read)))) as [Template?, Policy?, Instance[]?];
+    const [template, policy, vms] = (await allSettled<unknown>(
+      [
+        linked<Template>(group ? group.instanceTemplate : own.template),
+        linked<Policy>(group ? group.resourcePolicies?.workloadPolicy : own.policy),
+        group ? this.vmsOf(name) : [],
+      ].map((read) => Promise.resolve(read)),
+    )) as [Template?, Policy?, Instance[]?];
     if (!group && !template && !policy) return undefined;
     return withCreateTime({ name, group, template, policy, vms: vms ?? [] });
   }
@@ -97,7 +99,9 @@ export class SliceStore extends Shelf<LiveSlice> {
           this.api.send<{ managedInstances?: Managed[] }>("POST", `${group}/listManagedInstances`),
         ),
       )) ?? {};
-    const made = managedInstances.filter(({ instanceStatus = "PENDING" }) => instanceStatus !== "PENDING");
+    const made = managedInstances.filter(
+      ({ instanceStatus = "PENDING" }) => instanceStatus !== "PENDING",
+    );
     const vms: Instance[] = [];
     await atOnce(made, async ({ instance = "" }) => {
       const vm = await this.api.get<Instance>(`projects/${project}/${withinProject(instance)}`);

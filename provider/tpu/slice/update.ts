@@ -55,7 +55,12 @@ async function setDisks(vm: Instance, wanted: DataDisk[], step: Step): Promise<v
   }
 }
 
-async function changeVm(found: Instance, spec: SliceSpec, changes: Change[], step: Step): Promise<void> {
+async function changeVm(
+  found: Instance,
+  spec: SliceSpec,
+  changes: Change[],
+  step: Step,
+): Promise<void> {
   const api = computeApi(step.run);
   const name = pathOf(found.selfLink);
   const writesTo = (vm: Instance): Map<string, unknown> =>
@@ -63,7 +68,10 @@ async function changeVm(found: Instance, spec: SliceSpec, changes: Change[], ste
   let [vm, writes] = [found, writesTo(found)];
   const whole = Object.entries(WHOLE).filter(([path]) => writes.has(path));
   if (whole.length > 0) {
-    const body = { ...vm, ...Object.fromEntries(whole.map(([path, key]) => [key, writes.get(path)])) };
+    const body = {
+      ...vm,
+      ...Object.fromEntries(whole.map(([path, key]) => [key, writes.get(path)])),
+    };
     const query = { mostDisruptiveAllowedAction: "REFRESH" };
     await finish(await api.start("PUT", name, { query, body }), step);
     vm = await api.send<Instance>("GET", name);
@@ -84,7 +92,10 @@ async function changeVm(found: Instance, spec: SliceSpec, changes: Change[], ste
 async function readAgain(live: LiveSlice, step: Step): Promise<LiveSlice> {
   const now = await slices(step).get(live.name);
   if (now) return now;
-  throw new CloudError("gone", "it vanished while it was changed. Run `pulumi up` again to replace it.");
+  throw new CloudError(
+    "gone",
+    "it vanished while it was changed. Run `pulumi up` again to replace it.",
+  );
 }
 
 export async function updateSlice(
@@ -99,9 +110,11 @@ export async function updateSlice(
     step.inform("It keeps its place, and gets the change on the first `pulumi up` once it runs.");
     return live;
   }
-  await atOnce(grantedVms(live), (vm) => changeVm(vm, spec, changes, step)).catch((error: unknown) => {
-    throw isClass(error, "invalid") ? error.adding(IF_NOT_IN_PLACE) : error;
-  });
+  await atOnce(grantedVms(live), (vm) => changeVm(vm, spec, changes, step)).catch(
+    (error: unknown) => {
+      throw isClass(error, "invalid") ? error.adding(IF_NOT_IN_PLACE) : error;
+    },
+  );
   return readAgain(live, step);
 }
 
