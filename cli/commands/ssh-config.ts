@@ -37,6 +37,9 @@ interface Worker extends Host {
   hostKeyAlias: string;
 }
 
+/** The states in which a node, an instance and a group can be logged in to. */
+const UP = ["READY", "RUNNING", "ACTIVE"];
+
 /** Nothing else may reach ssh's config, where a line break starts a directive and `*` is a pattern. */
 const hostWord = (text: string): string =>
   text
@@ -52,7 +55,7 @@ function workersOf(observation: Observation, external: boolean, taken: Set<strin
   const stem = claimName(hostWord(resource), taken);
   const made = Date.parse(String(outputs.createTime)) || 0;
   return slices.flatMap(({ name: node, state, hosts }, slice) =>
-    (state === "READY" ? hosts : []).map((host) => {
+    (UP.includes(state ?? "") ? hosts : []).map((host) => {
       const alias = claimName(
         `${stem}${slices.length > 1 ? `-s${slice}` : ""}-w${host.worker}`,
         taken,
@@ -75,10 +78,13 @@ function notesOn(observation: Observation, workers: Worker[]): string[] {
   const { name, state, health, error } = observation;
   if (workers.length === 0)
     return [`Left out ${name}: ${error ?? `it is ${describeState({ state }, health)}.`}`];
-  return machinesOf(observation).flatMap(({ name: node, state, standing, reason }) => {
+  return machinesOf(observation).flatMap(({ name: node, state, standing, reason, caveat }) => {
     const listed = workers.some((worker) => worker.node === node);
     if (!listed) return `Left out the slice ${node} of ${name}: it is ${state ?? "not listed"}.`;
-    return standing === "UNWELL" ? `${node} of ${name} is unwell: ${reason ?? state}` : [];
+    return [
+      ...(standing === "UNWELL" ? [`${node} of ${name} is unwell: ${reason ?? state}`] : []),
+      ...(caveat ? [`${name}: ${caveat}`] : []),
+    ];
   });
 }
 

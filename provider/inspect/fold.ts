@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { KINDS } from "../kinds";
 import type { Kind } from "../lifecycle/kind";
 import { stemOf } from "../lifecycle/ownership";
-import { sourceOf } from "../pool/kind";
+import { sourcesOf } from "../pool/kind";
 import { MOST_ZONES, stemOfMember } from "../pool/names";
 import type { Source } from "../pool/source";
 import type { Values } from "../schema/fields";
@@ -43,7 +43,9 @@ function declare({ kind, source, shared, zones, members }: Group): Folded {
   const args = {
     size: members.length,
     zones: [...zones.keys()],
-    ...(isEven ? source.join(shared, first) : { ...shared, perZone: Object.fromEntries(perZone) }),
+    ...(isEven
+      ? source.join(shared, first)
+      : { ...source.join(shared, {}), perZone: Object.fromEntries(perZone) }),
     adopt: names,
   };
   return { kind, name: commonStem(names), args };
@@ -53,8 +55,9 @@ function declare({ kind, source, shared, zones, members }: Group): Folded {
 export function foldIntoPools(declarations: Folded[]): Folded[] {
   const groups: Group[] = [];
   for (const one of declarations) {
-    const kind = KINDS.find((pool) => sourceOf(pool)?.member === one.kind);
-    const source = kind && sourceOf(kind);
+    const yields = ({ member }: Source): boolean => member === one.kind;
+    const kind = KINDS.find((pool) => sourcesOf(pool).some(yields));
+    const source = kind && sourcesOf(kind).find(yields);
     const parts = source?.split(one.args);
     if (!kind || !source || !parts) continue;
     const { zone = "" } = one;

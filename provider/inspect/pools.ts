@@ -4,7 +4,7 @@ import { readingStep } from "../lifecycle/read";
 import { observeDiscreetly } from "../lifecycle/secrets";
 import { atOnce } from "../run/at-once";
 import { PoolKeeper, type Report } from "../pool/keeper";
-import { type LivePool, sourceOf } from "../pool/kind";
+import { type LivePool, sourceAmong, sourcesOf } from "../pool/kind";
 import { hasEnded, isLive, seatsById } from "../pool/model";
 import { isUpToDate, stateOf } from "../pool/outputs";
 import { memberStep, type Reading } from "../pool/reading";
@@ -14,14 +14,15 @@ import type { Step } from "../run/step";
 import type { Observation } from "./observation";
 import type { Tracked } from "./state";
 
-export const isPool = ({ kind }: Pick<Tracked, "kind">): boolean => sourceOf(kind) !== undefined;
+export const isPool = ({ kind }: Pick<Tracked, "kind">): boolean => sourcesOf(kind).length > 0;
 
 export const stepOn = ({ kind, recorded, context }: Tracked, run: Run): Step =>
   readingStep(kind, run, { values: recorded, context });
 
 export function keeperOf(tracked: Tracked, run: Run, report: Report): PoolKeeper | undefined {
-  const source = sourceOf(tracked.kind);
-  return source && new PoolKeeper(source, stepOn(tracked, run), report);
+  if (!isPool(tracked)) return undefined;
+  const source = sourceAmong(sourcesOf(tracked.kind), tracked.recorded);
+  return new PoolKeeper(source, stepOn(tracked, run), report);
 }
 
 /** One observation for each member and each empty slot. A pool with neither has one of its own. */

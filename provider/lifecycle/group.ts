@@ -4,7 +4,7 @@ import { CloudError, isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
-import { describeProblems, hasUnknown, isUnknown, type Problem } from "../schema/parse";
+import { describeProblems, hasUnknown, type Problem } from "../schema/parse";
 import { Claims } from "./claims";
 import { optionsDiffer, type Plan } from "./diff";
 import { type Group, type Kind, stepFor } from "./kind";
@@ -47,8 +47,8 @@ export async function diffGroup(
   };
   // `keep` tends a group without the engine.
   if (run.restoring) return planned({});
-  if (!isUnknown(spec.project) && spec.project !== recorded.project)
-    return planned({ replaces: ["project"] });
+  const replaces = group.replacing(spec, recorded);
+  if (replaces.length > 0) return planned({ replaces });
   if (hasUnknown([spec, context.stack])) {
     if (context.previewed) step.inform(NOT_YET_KNOWN);
     return planned({ work: true });

@@ -48,6 +48,8 @@ export interface Outlook {
  */
 export interface Group<Spec> {
   idOf(spec: Draft<Spec>, context: StepContext): string;
+  /** The arguments whose change no member can outlive. */
+  replacing(spec: Values, recorded: Values): string[];
   /** Looks, and says on the resource's row what `up` would do. */
   preview(spec: Spec, step: Step): Promise<Outlook>;
   /** The ids of the members that these outputs record. */
@@ -79,7 +81,7 @@ export interface Kind<Spec = Values, Live = unknown> {
   /** What `fromConfig()` and the commands know of it, or false to keep it out of them. */
   inspection: Inspection<Live> | false;
   /** A kind that resources of this one depend on, and that is thus deleted after them. */
-  guard?: Kind;
+  guard?(args: Values): Kind | undefined;
   naming?: Naming<Spec, Live>;
   runsOnce?: RunsOnce<Spec, Live>;
   group?: Group<Spec>;

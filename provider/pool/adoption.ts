@@ -42,9 +42,10 @@ async function findCandidates(session: Session): Promise<Reading[]> {
   // A list may not show yet what another resource has just made, and is about to give up.
   const held = ((await holdingsOf(step)) ?? [])
     .filter(({ urn }) => keyOf(urn) !== keyOf(step.context.urn))
-    .flatMap(
-      ({ id, urn, parts }) => parts ?? (id && urn.includes(`${source.member.type}::`) ? id : []),
-    )
+    .flatMap(({ id, urn, parts = [] }) => {
+      if (id.split("/")[2] === source.collection) return parts;
+      return id && urn.includes(`${source.member.type}::`) ? id : [];
+    })
     .filter((id) => !roster.entries.has(id) && isWanted(spec, id.replace(/.*\//, "")));
   const listed = wanted.map((live) => source.member.identify(live, step.context).id);
   const found = await roster.peek([...new Set([...listed, ...held])]);

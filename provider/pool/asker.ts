@@ -49,7 +49,10 @@ export class Asker {
     roster.sent.set(id, reading);
     this.made.set(id, { ...ask, member });
     await tasks.start(id, async (progress) => {
-      const step = memberStep(run, declaration, spec, { progress: { ...progress, accepted } });
+      const step = memberStep(run, declaration, spec, {
+        progress: { ...progress, accepted },
+        timeoutMs: 2 * run.pace.request + (declaration.source.refusalMs ?? 0),
+      });
       try {
         roster.saw(id, await step.withRetries(() => declaration.source.member.create(spec, step)));
         if (tasks.zones.all.get(zone)?.cause !== "failed") tasks.zones.all.delete(zone);
@@ -61,9 +64,12 @@ export class Asker {
         if (isTaken && isUnclear) accepted();
         else if (isTaken) this.made.delete(id);
         const mayExist = isAccepted || isUnclear || isTaken;
-        isAccepted = mayExist && !!(await roster.read(id).catch(() => isAccepted || isTaken));
+        const left = mayExist && (await roster.read(id).catch(() => isAccepted || isTaken));
+        const isRemnant = typeof left === "object" && !!left.health?.remnant;
+        isAccepted = !!left && !isRemnant;
         if (isAccepted || isTaken) return;
-        if (!isUnclear) roster.entries.delete(id);
+        if (isRemnant) roster.abandoned.add(id);
+        else if (!isUnclear) roster.entries.delete(id);
         this.refused(zone, error, since);
       } finally {
         roster.sent.delete(id);

@@ -20,6 +20,8 @@ export class Declaration {
   readonly policy: Policy;
   /** The paths of a member's arguments that are compared. */
   readonly managed: string[];
+  /** What a step on a member is given. */
+  readonly memberContext: StepContext;
   private readonly sharedMaps: string[];
   private readonly digests = new Map<string, Pick<Stamp, "revision" | "queue">>();
 
@@ -31,6 +33,11 @@ export class Declaration {
   ) {
     const { fields } = source.member;
     this.policy = policyOf(spec, source.bounds(spec));
+    this.memberContext = {
+      ...context,
+      secrets: context.secrets?.map((path) => source.memberPath(path.map(String))),
+      ignored: ledger.ignored.map((path) => source.memberPath(path)),
+    };
     this.sharedMaps = updatableFields(fields).flatMap(({ path, field }) =>
       field.traits.foreignKeys ? path : [],
     );
@@ -84,13 +91,13 @@ export class Declaration {
   ): { replacing: string[]; drifted: boolean } {
     const { fields } = this.source.member;
     const outputs = toOutputs(fields, observed, { remembered: this.remembered(spec) });
-    const target = withIgnored(spec, outputs, this.ledger.ignored);
+    const target = withIgnored(spec, outputs, this.memberContext.ignored);
     const changes = compare(fields, target, outputs, this.managed);
     // What was made from these very arguments is up to date, however the service rewrites them.
     const isCurrent = stamp?.revision === this.digestsIn(String(spec.zone)).revision;
     const fixed = isCurrent ? [] : stamp ? compare(fields, target, outputs, "all") : changes;
     return {
-      replacing: replacing(fixed).map(({ path }) => path),
+      replacing: replacing(fixed).map(({ path }) => this.source.poolPath(path)),
       drifted: changes.some(({ effect }) => effect === "update"),
     };
   }

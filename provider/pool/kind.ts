@@ -9,7 +9,7 @@ import { HOUR } from "../run/run";
 import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
 import { plain } from "../schema/outputs";
-import { describeProblems, type Problem, withoutUnknowns } from "../schema/parse";
+import { describeProblems, isUnknown, type Problem, withoutUnknowns } from "../schema/parse";
 import { adopt, isWanted } from "./adoption";
 import { Declaration, recordedDeclaration } from "./declaration";
 import { empty } from "./empty";
@@ -30,29 +30,29 @@ export interface LivePool {
 
 type Particulars<Spec> = Pick<
   Kind<Spec, LivePool>,
-  | "type"
-  | "fields"
-  | "inspection"
-  | "guard"
-  | "defaults"
-  | "validate"
-  | "endpoint"
-  | "replacementProblem"
+  "type" | "fields" | "inspection" | "defaults" | "validate" | "replacementProblem"
 >;
 
-const idOf = ({ project }: Partial<PoolSpec>, { owner }: { owner: string }): string =>
-  `projects/${project}/pools/${owner}`;
+const sourcesByKind = new WeakMap<Kind, Source[]>();
 
-const sources = new WeakMap<Kind, Source>();
+/** Empty for a kind that is no pool. */
+export const sourcesOf = (kind: Kind): Source[] => sourcesByKind.get(kind) ?? [];
 
-/** Undefined for a kind that is no pool. */
-export const sourceOf = (kind: Kind): Source | undefined => sources.get(kind);
+/** The source that a pool's arguments or outputs choose. */
+export const sourceAmong = (sources: Source[], values: object): Source =>
+  (sources.find(({ argument }) => (values as Values)[argument]) ?? sources[0]) as Source;
 
-export function poolKind<Spec extends PoolSpec, Live>(
-  members: Source<Spec, Live>,
+export function poolKind<Spec extends PoolSpec>(
+  members: Source<Spec>[],
   given: Particulars<Spec>,
 ): Kind {
-  const [source, particulars] = [members as Source, given as Particulars<PoolSpec>];
+  const [sources, particulars] = [members as Source[], given as Particulars<PoolSpec>];
+  const sourceOf = (values: object): Source => sourceAmong(sources, values);
+  const idOf = (
+    spec: Pick<PoolSpec, "project">,
+    { owner }: { owner: string },
+    source = sourceOf(spec),
+  ): string => `projects/${spec.project}/${source.collection}/${owner}`;
   const argumentsIn = (values: Values): Values =>
     plain(
       Object.fromEntries(
@@ -66,6 +66,7 @@ export function poolKind<Spec extends PoolSpec, Live>(
     step: Step,
   ): Promise<{ session: Session; isChanged: boolean }> {
     const { recorded, context } = step;
+    const source = sourceOf(spec);
     const { slots, members, ...before } = ledgerOf(recorded);
     const previous = "size" in recorded ? recordedDeclaration(source, step) : undefined;
     const isChanged = !isDeepStrictEqual(argumentsIn(recorded), argumentsIn({ ...spec }));
@@ -150,8 +151,16 @@ export function poolKind<Spec extends PoolSpec, Live>(
     outputs: POOL_STATUS,
     timeouts: { create: 24 * HOUR, update: 24 * HOUR, delete: 3 * HOUR },
     naming: { fields: ["project"] },
+    guard: (args) => sourceOf(args).member.guard?.(args),
+    endpoint: (values, step) => sourceOf(values).member.endpoint(values, step),
     group: {
       idOf,
+      replacing(spec, recorded) {
+        const isOpen = sources.some(({ argument }) => isUnknown(spec[argument]));
+        const moves = !isUnknown(spec.project) && spec.project !== recorded.project;
+        const switches = !isOpen && sourceOf(spec) !== sourceOf(recorded);
+        return [...(moves ? ["project"] : []), ...(switches ? [sourceOf(spec).argument] : [])];
+      },
       preview,
       partsOf: (outputs) => ledgerOf(outputs).members.map(({ id }) => id),
       describeLoss: (outputs) => ledgerOf(outputs).holds,
@@ -164,7 +173,11 @@ export function poolKind<Spec extends PoolSpec, Live>(
     },
     async get(id, step) {
       // The check before a replacement has no record: the id and the stack's state say what to look for.
-      const [, project, , owner = ""] = id.split("/");
+      const [, project, collection, owner = ""] = id.split("/");
+      const source = sourceAmong(
+        sources.filter((one) => one.collection === collection),
+        {},
+      );
       const known = withoutUnknowns(
         "size" in step.recorded ? step.recorded : step.declared,
       ) as Values;
@@ -181,21 +194,21 @@ export function poolKind<Spec extends PoolSpec, Live>(
       await session.confirmWork();
       const view = session.view();
       const isElsewhere =
-        step.madeAt !== undefined && step.madeAt !== (await kind.endpoint(spec, step));
+        step.madeAt !== undefined && step.madeAt !== (await source.member.endpoint(spec, step));
       const isMissing =
         ledger.members.length > 0 &&
         ![...view.readings.values()].some(({ member }) => isLive(member));
       return isElsewhere && isMissing ? undefined : { session, view };
     },
     identify({ session: { declaration } }) {
-      const { spec, context } = declaration;
-      return { id: idOf(spec, context), owner: context.owner };
+      const { spec, context, source } = declaration;
+      return { id: idOf(spec, context, source), owner: context.owner };
     },
     observe: ({ session, view }) => outputsOf(session, view),
     create: apply,
     delete: ({ session }) => empty(session),
   };
   const defined = defineKind(kind);
-  sources.set(defined, source);
+  sourcesByKind.set(defined, sources);
   return defined;
 }

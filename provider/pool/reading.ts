@@ -36,7 +36,7 @@ export function memberStep(
   { behind, ...options }: Partial<StepOptions> & { behind?: boolean } = {},
 ): Step {
   return new Step(run, {
-    context: { ...declaration.context, ignored: declaration.ledger.ignored },
+    context: declaration.memberContext,
     declared: spec,
     recorded: declaration.recorded(spec, behind),
     timeoutMs: 2 * run.pace.request,

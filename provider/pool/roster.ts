@@ -16,6 +16,9 @@ import type { Found } from "./source";
 /** For how many polls a direct read serves in place of a list that lacks the member. */
 const SHELF_LIFE = 5;
 
+/** For how many polls a member's first parts are left to whoever may be making the rest. */
+const MAKING_TIME = 60;
+
 interface DirectRead {
   /** Undefined if it is gone. */
   live: unknown;
@@ -33,6 +36,8 @@ export class Roster {
   readonly sent = new Map<string, Reading>();
   /** Members that are being deleted, though they may not show it yet. */
   readonly doomed = new Set<string>();
+  /** Members of which this process made only the first parts. */
+  readonly abandoned = new Set<string>();
   private listed = new Map<string, Found & { text: string }>();
   private readonly direct = new Map<string, DirectRead>();
   private cache = new Map<string, { key: string; reading: Reading }>();
@@ -147,7 +152,7 @@ export class Roster {
       else if (!this.unwellSince.has(id)) this.unwellSince.set(id, this.run.now());
       const seen: Member = {
         ...member,
-        status: this.doomed.has(id) ? "ending" : status,
+        status: this.doomed.has(id) ? "ending" : this.isBeingMade(reading) ? "asking" : status,
         unwellSince: member.unwellSince ?? this.unwellSince.get(id),
         follows: bySlot
           .get(member.slot)
@@ -161,6 +166,11 @@ export class Roster {
   isUnconfirmed({ id, askedAt = -Infinity }: Entry): boolean {
     const isYoung = this.run.now() - askedAt < this.run.pace.listLag;
     return isYoung || this.sent.has(id) || this.unseen.some((zone) => isIn(zone, id));
+  }
+
+  private isBeingMade({ member: { id, since }, health }: Reading): boolean {
+    if (!health?.remnant || this.abandoned.has(id)) return false;
+    return this.sent.has(id) || this.run.now() - since < MAKING_TIME * this.run.pace.poll;
   }
 
   private readingStep(): Step {
@@ -211,7 +221,8 @@ export class Roster {
     }
     for (const [id, entry] of this.entries) {
       if (present.has(id) || this.isUnconfirmed(entry)) continue;
-      for (const known of [this.entries, this.cache, this.unwellSince]) known.delete(id);
+      for (const known of [this.entries, this.cache, this.unwellSince, this.abandoned])
+        known.delete(id);
     }
   }
 

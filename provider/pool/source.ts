@@ -26,8 +26,18 @@ export interface Found<Live = unknown> {
 }
 
 export interface Source<Spec = PoolSpec, Live = unknown> {
+  /** The pool's argument that describes its members, and so chooses this source. */
+  argument: string;
+  /** In a pool's id, so that the id alone says where its members are. */
+  collection: string;
   /** The kind that makes, changes and deletes one member. */
   member: Kind;
+  /** Where a member has what the pool has at this path. */
+  memberPath(poolPath: string[]): string[];
+  /** The reverse, for messages. */
+  poolPath(memberPath: string): string;
+  /** How long the service may take to refuse a member, if that is longer than a request or two. */
+  refusalMs?: number;
   /** A member's arguments in a zone, all but its name. */
   memberSpec(spec: Spec, zone: string): Values;
   /** Those of them that matter only until it is granted. */

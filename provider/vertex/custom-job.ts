@@ -87,7 +87,7 @@ export const customJobKind = defineKind<JobSpec, Job>({
     ...jobProblems(draft.jobSpec ?? {}),
     ...jobDoubts(draft.jobSpec ?? {}, step),
   ],
-  guard: jobGuard,
+  guard: () => jobGuard,
   inspection: { configKey: "customJobs", inventory: jobInventory, capacity: jobCapacity },
   // The service chooses a job's id, so only its marks lead to it.
   naming: {

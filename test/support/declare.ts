@@ -2,6 +2,7 @@
 import { nodeKind } from "../../provider/tpu/legacy-node";
 import { tpuPoolKind } from "../../provider/tpu/pool/kind";
 import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
+import { sliceKind } from "../../provider/tpu/slice/kind";
 import { vmKind } from "../../provider/tpu/vm";
 import { customJobKind } from "../../provider/vertex/custom-job";
 import { type Declared, PROJECT, ZONE } from "./stack";
@@ -40,6 +41,22 @@ export const request = (args: Record<string, any> = {}, options: Options = {}): 
 export const pool = (args: Record<string, any> = {}, options: Options = {}): Declared => ({
   kind: tpuPoolKind,
   args: { size: 3, spot: true, ...args, node: { ...V5E, ...args.node } },
+  ...options,
+});
+
+/** Compute Engine makes these in ZONE and in OTHER_ZONE. */
+export const ONE_HOST = { acceleratorType: "v5p-8" };
+export const TWO_HOSTS = { acceleratorType: "v5p-16" };
+
+export const slice = (args = {}, options: Options = {}): Declared => ({
+  kind: sliceKind,
+  args: { ...TWO_HOSTS, ...args },
+  ...options,
+});
+
+export const slicePool = (args: Record<string, any> = {}, options: Options = {}): Declared => ({
+  kind: tpuPoolKind,
+  args: { size: 2, ...args, slice: { ...TWO_HOSTS, spot: true, ...args.slice } },
   ...options,
 });
 

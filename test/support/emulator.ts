@@ -9,6 +9,15 @@ import { until } from "./until";
 /** Lets so much time seem to pass that even a lagging list shows all that has happened. */
 export const letListsCatchUp = (emulator: Emulator) => emulator.setReadings({});
 
+/** All that a slice is made of, and can leave behind. */
+export const computeObjects = (emulator: Emulator): any[] => [
+  ...emulator.resourcePolicies(),
+  ...emulator.templates(),
+  ...emulator.groups(),
+  ...emulator.instances(),
+  ...emulator.disks(),
+];
+
 /**
  * Gives each test of a suite a clean emulator and an empty stack. Afterwards the stack is destroyed,
  * and nothing that bears its marks may be left.
@@ -32,7 +41,12 @@ export function useStack(options: EmulatorOptions = {}) {
     emulator.setOperationMs(5);
     if (stack.state.size > 0) await stack.assertConverged();
     await stack.destroy();
-    const objects = [...emulator.nodes(), ...emulator.queuedResources(), ...emulator.jobs()];
+    const objects = [
+      ...emulator.nodes(),
+      ...emulator.queuedResources(),
+      ...emulator.jobs(),
+      ...computeObjects(emulator),
+    ];
     const mark = stackMark({ stack: stack.identity })!;
     if (/\/(tpu|vertex|lifecycle)\//.test(this.currentTest?.file ?? "")) recordTraffic(emulator);
     assert.deepEqual(
@@ -48,7 +62,9 @@ export function useStack(options: EmulatorOptions = {}) {
 export function writes(emulator: Emulator, since = 0) {
   return emulator.requests
     .slice(since)
-    .filter(({ method, path }) => method !== "GET" && !path.startsWith("/identity"))
+    .filter(
+      ({ method, path }) => method !== "GET" && !/^\/identity|\/listManagedInstances/.test(path),
+    )
     .map(({ method, path }) => `${method} ${decodeURIComponent(path)}`);
 }
 
@@ -68,7 +84,10 @@ export async function byHand(emulator: Emulator, method: string, path: string, b
     return reply.json();
   };
   const result = await call(method, path, body);
-  if (result.name?.includes("/operations/") && !result.done) {
+  if (result.kind === "compute#operation") {
+    const operation = result.selfLink.replace(/^.*?(?=compute\/v1)/, "");
+    await until(async () => (await call("GET", operation)).status === "DONE");
+  } else if (result.name?.includes("/operations/") && !result.done) {
     await until(async () => (await call("GET", `${path.split("/")[0]}/${result.name}`)).done);
   }
   letListsCatchUp(emulator);
@@ -77,7 +96,9 @@ export async function byHand(emulator: Emulator, method: string, path: string, b
 
 /** As `writes`, without those that change nothing but a node's labels, as marking it does. */
 export function writesBeyondLabels(emulator: Emulator, since = 0) {
-  return writes(emulator, since).filter((line) => !/^PATCH .*\?updateMask=labels$/.test(line));
+  return writes(emulator, since).filter(
+    (line) => !/^PATCH .*\?updateMask=labels$|\/setLabels$/.test(line),
+  );
 }
 
 /** Kills `up` once its create has been accepted. */

@@ -7,6 +7,8 @@ export const READING = checkReadings(Object.fromEntries(chosen.map((one) => one.
 
 export const NO_PATCH = "queuedPatch=refused";
 export const NO_LABELS = "grantedLabels=hidden";
+export const NO_SLICE_LABELS = "sliceLabels=refused";
+export const NO_RANKS = "workerRanks=hidden";
 export const NO_SUSPENSION = "preemption=nodeOnly";
 
 export const isUnder = (...readings: string[]) => readings.find((one) => chosen.includes(one));

@@ -79,6 +79,7 @@ export function emulatorSettings(emulator: Emulator): Record<string, any> {
     region: "us-central1",
     accessToken: emulator.token,
     tpuEndpoint: emulator.url,
+    computeEndpoint: emulator.url,
     vertexEndpoint: emulator.url,
     createsPerMinute: 100_000,
     openstack: { auth },

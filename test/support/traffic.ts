@@ -8,6 +8,8 @@ export const TRAFFIC_FILE = "ACCELERATORS_TRAFFIC_FILE";
 export function recordTraffic(emulator: Emulator) {
   const file = process.env[TRAFFIC_FILE];
   if (!file) return;
-  const answered = emulator.requests.filter(({ status, path }) => status && /^\/v\d/.test(path));
+  const answered = emulator.requests.filter(
+    ({ status, path }) => status && /^(\/compute)?\/v\d/.test(path),
+  );
   appendFileSync(file, answered.map((exchange) => `${JSON.stringify(exchange)}\n`).join(""));
 }

@@ -7,7 +7,7 @@ import { isConfigSecret } from "./sdk-internals";
 
 /** Arguments that show in ids, URLs and preview's advice anyway, so are never treated as secret. */
 const PUBLIC =
-  /^(node\.)?(name|project|zones?|region|size|sliceCount|nodeId(Prefix)?|acceleratorType|acceleratorConfig|(runtime|tensorflow)Version|desiredState|waitUntil)$/;
+  /^(node\.|slice\.)?(name|project|zones?|region|size|sliceCount|nodeId(Prefix)?|acceleratorType|acceleratorConfig|machineType|topology|(runtime|tensorflow)Version|desiredState|waitUntil)$/;
 
 /** A config key's resources, with all text made secret that the stack's file does not show in the clear. */
 export function withSecrets(

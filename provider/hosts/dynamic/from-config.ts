@@ -19,6 +19,7 @@ export type ConfiguredResources = {
   tpuNodes: Record<string, tpu.Node>;
   tpuVms: Record<string, tpu.Vm>;
   queuedResources: Record<string, tpu.QueuedResource>;
+  slices: Record<string, tpu.SliceResource>;
   pools: Record<string, tpu.Pool>;
   fleets: Record<string, tpu.Fleet>;
   customJobs: Record<string, vertex.CustomJob>;

@@ -51,8 +51,9 @@ class ManagedResource extends pulumi.CustomResource {
       [META]: { format: STATE_FORMAT, ...context },
       __provider: stub(kind.type),
     };
+    const guard = kind.guard?.(args);
     const { dependsOn } = pulumi.mergeOptions(opts, {
-      dependsOn: kind.guard && guardedBy(kind.guard, provider, args),
+      dependsOn: guard && guardedBy(guard, provider, args),
     });
     const restore = suspendStackTraces();
     try {

@@ -1,8 +1,11 @@
 /** The package's `tpu` namespace. */
 import * as lookups from "../../tpu/lookups";
 import { type NodeArgs, nodeKind, type NodeState } from "../../tpu/legacy-node";
+import type { Slice as RequestSlice } from "../../tpu/node/read";
 import type { PoolArgs } from "../../tpu/pool/fields";
 import { type PoolState, tpuPoolKind } from "../../tpu/pool/kind";
+import type { SliceArgs } from "../../tpu/slice/fields";
+import { sliceKind, type SliceState } from "../../tpu/slice/kind";
 import { type VmArgs, vmKind, type VmState } from "../../tpu/vm";
 import { lookup } from "./lookup";
 import { resourceClass } from "./resource";
@@ -25,10 +28,22 @@ export type { PoolArgs } from "../../tpu/pool/fields";
 export type { PoolState } from "../../tpu/pool/kind";
 export type { QueuedResourceState } from "../../tpu/queued-resource/kind";
 export type { QueuedResourceArgs } from "../../tpu/queued-resource/fields";
+export type { SliceArgs } from "../../tpu/slice/fields";
+export type { SliceState } from "../../tpu/slice/kind";
+export type { SliceHost } from "../../tpu/slice/observe";
 export type { UpcomingMaintenance, VmArgs, VmState } from "../../tpu/vm";
 
-/** Keeps `size` slices running, in whichever of its zones have room. Each member is a queued resource. */
+/** Keeps `size` slices running, in whichever of its zones have room. Each member is a queued resource, or a `Slice`. */
 export class Pool extends resourceClass<PoolArgs, PoolState>(tpuPoolKind) {}
+
+/** A TPU in Compute Engine, of one host or several: v5p, v6e, TPU7x and what follows them. */
+export const Slice = class Slice extends resourceClass<SliceArgs, SliceState>(sliceKind) {};
+
+/** An entry of a queued resource's `slices`. The type of the resource `Slice` is `SliceResource`. */
+export type Slice = RequestSlice;
+
+/** What `new Slice()` gives. */
+export type SliceResource = InstanceType<typeof Slice>;
 
 /** A Cloud TPU node (API v1). Google has closed this API to most projects: for new work, use `Vm`. */
 export class Node extends resourceClass<NodeArgs, NodeState>(nodeKind) {}

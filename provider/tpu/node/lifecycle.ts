@@ -120,7 +120,7 @@ export function nodeLifecycle<Spec extends NodeArguments>(
   return {
     ...located<Spec>(),
     timeouts: { create: HOUR, update: 30 * MINUTE, delete: 30 * MINUTE },
-    guard: tpuGuard,
+    guard: () => tpuGuard,
     naming: {
       ...zonalNaming(
         store,

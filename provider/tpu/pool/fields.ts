@@ -1,4 +1,4 @@
-/** What a pool of queued resources can be declared with. */
+/** What a pool of TPUs can be declared with. */
 import { zoneField } from "../../google/location";
 import { policyFields } from "../../pool/fields";
 import { type ArgsOf, map, object, type SpecOf } from "../../schema/fields";
@@ -6,7 +6,8 @@ import { limits } from "../../schema/limits";
 import { integer, matching, textSchema } from "../../schema/scalars";
 import { allowReplaceField, locationFields, zonesField } from "../location";
 import { nodeFields } from "../node/fields";
-import { requestParts } from "../queued-resource/fields";
+import { requestNodeField, requestParts } from "../queued-resource/fields";
+import { machineParts, STRAYS } from "../slice/fields";
 
 const {
   name,
@@ -18,11 +19,15 @@ const {
   nodeId,
   nodeIdPrefix,
   waitUntil,
+  node,
   ...shared
 } = requestParts;
 
-/** The arguments that are handed to each member as they are. */
+/** The arguments that are handed to each queued resource as they are. */
 export const MEMBER_ARGUMENTS = Object.keys(shared);
+
+/** Those of them that a slice has too. */
+export const TIER_ARGUMENTS = ["spot", "provisioningModel", "runDuration", "reservationName"];
 
 export const poolFields = object({
   ...policyFields,
@@ -43,16 +48,20 @@ export const poolFields = object({
     object({
       /** The most members that may be asked for there. */
       limit: integer(0, limits.fleetSize).updatable(),
-      /** In place of `node.dataDisks`. */
+      /** In place of the members' `dataDisks`. */
       dataDisks: nodeFields.dataDisks,
-      /** In place of the node's network. */
+      /** In place of the members' network. */
       networkConfig: nodeFields.networkConfig,
-      /** Several interfaces, in place of the node's network. */
+      /** Several interfaces, in place of the members' network. */
       networkConfigs: nodeFields.networkConfigs,
     }),
   ),
   /** `false` refuses a change that would replace a member that is running or waiting. By default, the provider's. */
   allowReplace: allowReplaceField,
+  /** Each member as a queued resource of the TPU API, with the fields of a `Vm`. Give this or `slice`. */
+  node: requestNodeField,
+  /** Each member as a `Slice` in Compute Engine. A change between this and `node` replaces the whole pool at once. */
+  slice: object(machineParts).redirecting(STRAYS),
   ...shared,
 });
 

@@ -1,34 +1,54 @@
 import { policyProblems } from "../../pool/fields";
 import { poolKind } from "../../pool/kind";
 import type { PoolStatus } from "../../pool/outputs";
+import type { Step } from "../../run/step";
+import type { Draft } from "../../schema/fields";
+import type { Problem } from "../../schema/parse";
 import { catalogueProblems } from "../catalogue";
-import { tpuGuard } from "../guard";
 import { located, locationProblems, replacementRefusal } from "../location";
-import { adviseOnNetwork, nodeProblems } from "../node/rules";
+import { adviseOnAddresses, adviseOnNetwork, nodeProblems } from "../node/rules";
 import { requestProblems } from "../queued-resource/rules";
+import { offerProblems } from "../slice/catalogue";
 import { poolFields, type TpuPoolSpec } from "./fields";
-import { memberProblems } from "./rules";
-import { requestSource } from "./source";
+import { requestSource } from "./requests";
+import { memberProblems, slicePoolProblems, underSlice } from "./rules";
+import { sliceOf, sliceSource } from "./slices";
 
 export type PoolState = TpuPoolSpec & Required<Pick<TpuPoolSpec, "name" | "project">> & PoolStatus;
 
-export const tpuPoolKind = poolKind(requestSource, {
+async function checkRequests(draft: Draft<TpuPoolSpec>, step: Step): Promise<Problem[]> {
+  const request = { ...draft, adopt: Boolean(draft.adopt) };
+  adviseOnNetwork(step);
+  return [
+    ...nodeProblems(draft.node ?? {}, "node."),
+    ...requestProblems(request, step),
+    ...(await catalogueProblems(request, "v2", step)),
+  ];
+}
+
+async function checkSlices(draft: Draft<TpuPoolSpec>, step: Step): Promise<Problem[]> {
+  const asked = (pool: Draft<TpuPoolSpec>): Parameters<typeof offerProblems>[0] => {
+    const { project, zone, zones } = pool;
+    return { ...sliceOf(pool), project, zone, zones };
+  };
+  adviseOnAddresses(step);
+  return [
+    ...slicePoolProblems(draft),
+    ...underSlice(draft, await offerProblems(asked(draft), asked(step.recorded), step)),
+  ];
+}
+
+export const tpuPoolKind = poolKind<TpuPoolSpec>([requestSource, sliceSource], {
   type: "tpu:Pool",
   fields: poolFields,
-  ...located<TpuPoolSpec>(),
-  async validate(draft, step) {
-    const request = { ...draft, adopt: Boolean(draft.adopt) };
-    adviseOnNetwork(step);
-    return [
-      ...locationProblems(draft),
-      ...policyProblems(draft, step.recorded),
-      ...(draft.node ? nodeProblems(draft.node, "node.") : []),
-      ...memberProblems(draft),
-      ...requestProblems(request, step),
-      ...(await catalogueProblems(request, "v2", step)),
-    ];
-  },
-  guard: tpuGuard,
+  defaults: located<TpuPoolSpec>().defaults,
+  validate: async (draft, step) => [
+    ...locationProblems(draft),
+    ...policyProblems(draft, step.recorded),
+    ...memberProblems(draft),
+    ...(draft.node ? await checkRequests(draft, step) : []),
+    ...(draft.slice && !draft.node ? await checkSlices(draft, step) : []),
+  ],
   inspection: { configKey: "pools" },
   replacementProblem: (_live, spec, step) => replacementRefusal(spec, step),
 });

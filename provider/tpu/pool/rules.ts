@@ -1,18 +1,22 @@
 /** What a pool refuses beyond what a single request does: whatever cannot serve all its members. */
 import { SLOT_LABEL } from "../../google/labels";
-import type { Draft } from "../../schema/fields";
+import type { Draft, Values } from "../../schema/fields";
 import { doubtWhen, type Problem, when } from "../../schema/parse";
 import { zonesOf } from "../location";
 import { placementDoubts } from "../node/rules";
-import type { TpuPoolSpec } from "./fields";
-import { nodeIn, writableDiskIn } from "./source";
+import { machineProblems } from "../slice/rules";
+import { MEMBER_ARGUMENTS, TIER_ARGUMENTS, type TpuPoolSpec } from "./fields";
+import { sliceOf } from "./slices";
+import { machineIn, writableDiskIn, type Zonal } from "./zonal";
+
+const argumentOf = ({ slice }: Draft<TpuPoolSpec>): "node" | "slice" => (slice ? "slice" : "node");
 
 function zoneProblems(draft: Draft<TpuPoolSpec>, zone: string): Problem[] {
   const { size = 0, sliceCount = 1, perZone = {} } = draft;
   const own = perZone[zone] ?? {};
-  const node = nodeIn(draft, zone);
+  const node = machineIn<Zonal>(draft, draft[argumentOf(draft)], zone);
   const placed = (path: string): string =>
-    `${(/^\w+/.exec(path)?.[0] ?? "") in own ? `perZone.${zone}` : "node"}.${path}`;
+    `${(/^\w+/.exec(path)?.[0] ?? "") in own ? `perZone.${zone}` : argumentOf(draft)}.${path}`;
   const writable = writableDiskIn(node);
   const slices = Math.min(size, own.limit ?? size) * sliceCount;
   return [
@@ -36,20 +40,63 @@ function zoneProblems(draft: Draft<TpuPoolSpec>, zone: string): Problem[] {
 }
 
 export function memberProblems(draft: Draft<TpuPoolSpec>): Problem[] {
-  const { node = {}, size = 0 } = draft;
+  const { node, slice, size = 0 } = draft;
   const inZones = zonesOf(draft).flatMap((zone) => zoneProblems(draft, zone));
   return [
+    ...when(
+      !node && !slice,
+      "node",
+      "is required, or else slice for a TPU in Compute Engine.",
+      "slice",
+    ),
+    ...when(node && slice, "slice", "cannot be combined with node. Keep one of them."),
     // One mistake shows in every zone, and is said once.
     ...inZones.filter(({ field }, at) => inZones.findIndex((one) => one.field === field) === at),
     ...when(
-      SLOT_LABEL in (node.labels ?? {}),
-      `node.labels.${SLOT_LABEL}`,
+      SLOT_LABEL in ((slice ?? node)?.labels ?? {}),
+      `${argumentOf(draft)}.labels.${SLOT_LABEL}`,
       "is set by the provider, to mark a member's slot. Use another key.",
     ),
     ...doubtWhen(
-      node.cidrBlock && size > 1,
+      node?.cidrBlock && size > 1,
       "node.cidrBlock",
       "is one range for several members, and the service refuses ranges that overlap. Remove it.",
     ),
+  ];
+}
+
+/** A slice's own problems, at the paths that the pool has its arguments at. */
+export function underSlice(draft: Draft<TpuPoolSpec>, problems: Problem[]): Problem[] {
+  const placed = (path: string): string => {
+    const key = /^\w+/.exec(path)?.[0] ?? "";
+    const isPools = ["zone", "zones"].includes(key) || (draft as Values)[key] !== undefined;
+    return isPools ? path : `slice.${path}`;
+  };
+  return problems.map(({ field, uses = [], ...rest }) => ({
+    ...rest,
+    field: placed(field),
+    uses: [...uses, ...uses.map(placed)],
+  }));
+}
+
+export function slicePoolProblems(draft: Draft<TpuPoolSpec>): Problem[] {
+  const [values, slice] = [draft as Values, (draft.slice ?? {}) as Values];
+  const given = MEMBER_ARGUMENTS.filter((key) => values[key] !== undefined);
+  return [
+    ...given.flatMap((key) =>
+      TIER_ARGUMENTS.includes(key)
+        ? when(slice[key] !== undefined, key, `is also given as slice.${key}. Keep one of them.`)
+        : when(
+            true,
+            key,
+            "is for the TPU API, and Compute Engine has nothing like it. Remove it, or use node.",
+          ),
+    ),
+    ...when(
+      draft.runDuration?.terminationTime,
+      "runDuration.terminationTime",
+      "is for the TPU API. Use until, or runDuration.maxRunDuration.",
+    ),
+    ...underSlice(draft, machineProblems(sliceOf(draft))),
   ];
 }

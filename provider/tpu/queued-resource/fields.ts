@@ -25,6 +25,20 @@ const sameReservation = (spec: Values, outputs: Values): boolean => {
 const ifSeveral = (declared: unknown, actual: unknown, { sliceCount }: Values): boolean =>
   declared === actual || sliceCount === 1;
 
+export const requestNodeField = object({
+  ...nodeFields,
+  /** Rarely needed here: the request's own `spot` and `reservationName` choose the tier. */
+  schedulingConfig: nodeFields.schedulingConfig
+    .keptIfOmitted()
+    .sameIf((declared, _actual, outputs, spec) => {
+      const wanted = { ...spec, node: { schedulingConfig: declared } };
+      return (
+        (!isCheap(wanted) || isCheap(outputs)) &&
+        (!reservationOf(wanted) || sameReservation(wanted, outputs))
+      );
+    }),
+});
+
 export const requestParts = {
   ...locationFields,
   /** Zones to try in order, when one will not take the request. The request stays while its zone is listed. */
@@ -32,19 +46,7 @@ export const requestParts = {
   /** `false` refuses to replace it unless it is dead. By default, the provider's; without either, preview warns. */
   allowReplace: allowReplaceField,
   /** Each slice, with the fields of a `Vm`. What can change in place is changed on the running nodes. */
-  node: object({
-    ...nodeFields,
-    /** Rarely needed here: the request's own `spot` and `reservationName` choose the tier. */
-    schedulingConfig: nodeFields.schedulingConfig
-      .keptIfOmitted()
-      .sameIf((declared, _actual, outputs, spec) => {
-        const wanted = { ...spec, node: { schedulingConfig: declared } };
-        return (
-          (!isCheap(wanted) || isCheap(outputs)) &&
-          (!reservationOf(wanted) || sameReservation(wanted, outputs))
-        );
-      }),
-  }).required(),
+  node: requestNodeField.required(),
   /** More than one makes a multislice. */
   sliceCount: integer(1, MOST_SLICES).absentMeans(1).alwaysCompared(),
   /** The name of a single slice's node. By default, the request's name. */

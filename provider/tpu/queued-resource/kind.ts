@@ -88,7 +88,7 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
       ...(await sliceNameProblems(draft, step)),
     ];
   },
-  guard: tpuGuard,
+  guard: () => tpuGuard,
   inspection: {
     configKey: "queuedResources",
     inventory: requestInventory,

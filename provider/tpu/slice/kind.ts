@@ -50,7 +50,7 @@ export const sliceKind = defineKind<SliceSpec, LiveSlice>({
       ...(await offerProblems(draft, step.recorded, step)),
     ];
   },
-  guard: sliceGuard,
+  guard: () => sliceGuard,
   inspection: {
     configKey: "slices",
     inventory: sliceInventory,

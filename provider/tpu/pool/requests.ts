@@ -3,10 +3,8 @@ import { SLOT_LABEL } from "../../google/labels";
 import { lastSegment, partsOfName } from "../../google/standard/names";
 import type { Source } from "../../pool/source";
 import type { Step } from "../../run/step";
-import type { Draft, Values } from "../../schema/fields";
+import type { Values } from "../../schema/fields";
 import { plain } from "../../schema/outputs";
-import { zonesOf } from "../location";
-import type { NodeSpec } from "../node/fields";
 import { pick } from "../node/read";
 import { usesAlpha, windowOf } from "../queued-resource/fields";
 import { queuedResourceKind } from "../queued-resource/kind";
@@ -19,45 +17,35 @@ import {
   WITHOUT_NODES,
 } from "../queued-resource/read";
 import { MEMBER_ARGUMENTS, type TpuPoolSpec } from "./fields";
-
-/** A member's node in a zone. */
-export function nodeIn({ node, perZone }: Draft<TpuPoolSpec>, zone: string): Draft<NodeSpec> {
-  const { limit, ...own } = perZone?.[zone] ?? {};
-  const hasNetwork = own.networkConfig ?? own.networkConfigs;
-  const network = hasNetwork && { networkConfig: undefined, networkConfigs: undefined };
-  return plain({ ...node, ...network, ...own });
-}
-
-/** The place of the first disk that only one member at a time can have, or -1. */
-export function writableDiskIn({ dataDisks = [] }: Draft<NodeSpec>): number {
-  return dataDisks.findIndex((disk) => disk && disk.mode !== "READ_ONLY");
-}
+import { limitsOf, machineIn, splitMachine } from "./zonal";
 
 export const requestSource: Source<TpuPoolSpec, LiveRequest> = {
+  argument: "node",
+  collection: "pools",
   member: queuedResourceKind,
+  memberPath: (path) => path,
+  poolPath: (path) => path,
   memberSpec: (spec, zone): Values => ({
     ...pick(spec, ["project", ...MEMBER_ARGUMENTS]),
     zone,
-    node: nodeIn(spec, zone),
+    node: machineIn(spec, spec.node, zone),
     waitUntil: "SUBMITTED",
   }),
   queueArguments: ["queueingPolicy"],
   bounds(spec) {
     const { runDuration, queueingPolicy: { validUntilTime, validInterval } = {} } = spec;
     const time = (text?: string): number | undefined => (text ? Date.parse(text) : undefined);
-    const single = zonesOf(spec).filter((zone) => writableDiskIn(nodeIn(spec, zone)) >= 0);
     return {
-      limits: Object.fromEntries(single.map((zone) => [zone, 1])),
+      limits: limitsOf(spec, spec.node),
       until: time(runDuration?.terminationTime),
       lastAsk: time(validUntilTime ?? validInterval?.endTime),
     };
   },
   split({ node, ...args }) {
-    const { dataDisks, networkConfig, networkConfigs, cidrBlock, ...rest } =
-      node as Draft<NodeSpec>;
-    const shared = { ...pick(args, ["project", ...MEMBER_ARGUMENTS]), node: rest };
-    const zonal = { dataDisks, networkConfig, networkConfigs };
-    return writableDiskIn(zonal) >= 0 ? undefined : plain({ shared, zonal });
+    const { cidrBlock, ...machine } = node as Values;
+    const parts = splitMachine(machine);
+    const own = pick(args, ["project", ...MEMBER_ARGUMENTS]);
+    return parts && plain({ ...parts, shared: { ...own, node: parts.shared } });
   },
   join: (shared, zonal) => ({ ...shared, node: { ...(shared.node as Values), ...zonal } }),
   carryOver: (spec) => (usesAlpha(spec) ? { runDuration: {} } : {}),

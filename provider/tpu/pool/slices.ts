@@ -1,0 +1,67 @@
+/** Compute Engine's slices as a pool's members. */
+import { SLOT_LABEL } from "../../google/labels";
+import { partsOfName } from "../../google/standard/names";
+import type { Source } from "../../pool/source";
+import { MINUTE } from "../../run/run";
+import type { Draft } from "../../schema/fields";
+import { plain } from "../../schema/outputs";
+import { pick } from "../node/read";
+import { isPartial } from "../slice/assembly";
+import { machineParts, type MachineSpec } from "../slice/fields";
+import { stateOf } from "../slice/health";
+import { sliceKind } from "../slice/kind";
+import { slices } from "../slice/lifecycle";
+import { grantedVms, isMultiHost, type LiveSlice } from "../slice/objects";
+import { TIER_ARGUMENTS, type TpuPoolSpec } from "./fields";
+import { limitsOf, machineIn, splitMachine } from "./zonal";
+
+/** A pool's `slice`, with the tier if that stands beside it as it does beside `node`. */
+export const sliceOf = (spec: Draft<TpuPoolSpec>): Draft<MachineSpec> => ({
+  ...plain(pick(spec, TIER_ARGUMENTS)),
+  ...plain(spec.slice ?? {}),
+});
+
+export const sliceSource: Source<TpuPoolSpec, LiveSlice> = {
+  argument: "slice",
+  collection: "slicePools",
+  member: sliceKind,
+  memberPath: (path) => (path[0] === "slice" ? path.slice(1) : path),
+  poolPath: (path) => `slice.${path}`,
+  // A zone may own up to having no room only after minutes in STAGING.
+  refusalMs: 20 * MINUTE,
+  memberSpec: (spec, zone) => ({
+    ...machineIn(spec, sliceOf(spec), zone),
+    project: spec.project,
+    zone,
+    waitUntil: "SUBMITTED",
+  }),
+  queueArguments: [],
+  bounds: (spec) => ({ limits: limitsOf(spec, spec.slice) }),
+  split(args) {
+    const parts = splitMachine(pick(args, Object.keys(machineParts)));
+    if (!parts || args.deletionProtection) return undefined;
+    return plain({ ...parts, shared: { project: args.project, slice: parts.shared } });
+  },
+  join: (shared, zonal) => ({ ...shared, slice: { ...(shared.slice as object), ...zonal } }),
+  carryOver: () => ({}),
+  async list(project, step, intervalMs) {
+    const { byName, unreachable } = await slices(step).everywhere(project, intervalMs);
+    const items = [...byName.values()].map((live) => ({ live, partial: isPartial(live) }));
+    return { items, unreachable };
+  },
+  facts(live) {
+    const { name, location: zone } = partsOfName(live.name);
+    const vms = grantedVms(live);
+    const starts = vms.map((vm) => Date.parse(vm.lastStartTimestamp ?? "")).filter(Boolean);
+    const [note, ...others] = vms.map(({ labels }) => labels?.[SLOT_LABEL]);
+    return {
+      name,
+      zone,
+      asking: !isMultiHost(live) && ["PROVISIONING", "STAGING"].includes(stateOf(live)),
+      since: Date.parse(live.createTime ?? "") || 0,
+      grantedAt: starts.length > 0 ? Math.min(...starts) : undefined,
+      // A note that reached only some hosts is written again.
+      note: others.every((other) => other === note) ? note : undefined,
+    };
+  },
+};
