@@ -39,8 +39,9 @@ async function stackConfig({ stack }: Arguments): Promise<Record<string, string>
 async function perform(given: Arguments): Promise<void> {
   enter(given.cwd);
   const { settingsIn } = load<typeof import("../../provider/inspect")>("../../provider/inspect");
-  const { project, zone, endpoint: tpuEndpoint } = given;
-  const settings = settingsIn(await stackConfig(given), { project, zone, tpuEndpoint });
+  const { project, zone, endpoint } = given;
+  const endpoints = { tpuEndpoint: endpoint, computeEndpoint: endpoint };
+  const settings = settingsIn(await stackConfig(given), { project, zone, ...endpoints });
   const signal = given.create
     ? stopSignal("Stopping, once all that was made has been deleted.")
     : new AbortController().signal;
@@ -54,9 +55,11 @@ export function selftestCommand(): Command {
     .description("check credentials, permissions and APIs; with --create, try a small spot TPU")
     .option("--project <project>", "the Google Cloud project (default: the stack's)")
     .option("--zone <zone>", "the zone (default: the stack's)")
+    .option("--slices", "test Compute Engine, in place of the TPU API")
     .option("--create", "make and delete TPUs, to see how the service behaves")
     .option("--yes", "do not ask first")
     .option("--type <type>", "the accelerator type (default: the zone's smallest)")
+    .option("--reservation <name>", "with --slices, try an on-demand VM in this reservation")
     .addOption(durationOption("--wait <time>", "the longest wait for capacity", "30m", 1))
     .option("--record <file>", "write the traffic there, without tokens, project or addresses")
     .option("--endpoint <url>", "test this in place of Google, such as the emulator")

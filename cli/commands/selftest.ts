@@ -1,37 +1,22 @@
 /** `selftest`: checks an account, and with `--create` finds out how the real service behaves. */
 import { writeFileSync } from "node:fs";
-import {
-  formatElapsed,
-  messageOf,
-  readingRun,
-  type Settings,
-  tpuSelftest,
-} from "../../provider/inspect";
+import { messageOf, readingRun, type Settings, tpuSelftest } from "../../provider/inspect";
 import { renderTable } from "../output/table";
 import { printable, renderJson } from "../output/text";
 import { EXIT, exitCode, type Terminal } from "../stack/stack";
 
-const { Bench, checkAccess, chooseSubject, QUESTIONS, recordingOf, siteOf, Trial } = tpuSelftest;
+const { Bench, NodeTrial, recordingOf, siteOf, SliceTrial } = tpuSelftest;
 
-export interface SelftestOptions extends tpuSelftest.BenchOptions {
+export interface SelftestOptions extends tpuSelftest.BenchOptions, tpuSelftest.Wishes {
+  /** Whether to test Compute Engine, in place of the TPU API. */
+  slices?: boolean;
   create?: boolean;
   yes?: boolean;
-  type?: string;
   /** The file to write the recording to. */
   record?: string;
   json?: boolean;
   /** Asks a yes-or-no question. Absent where there is nobody to ask. */
   confirm?(question: string): Promise<boolean>;
-}
-
-function plan(type: string, { project, zone }: tpuSelftest.Site, wait: number): string {
-  return [
-    `In ${zone} of ${project}, this makes, and deletes again, one at a time:`,
-    `  a spot ${type} through the queue, waiting up to ${formatElapsed(wait)} for capacity`,
-    "  two queued resources that are held back, and so never granted",
-    `  a spot ${type} VM`,
-    "The two TPUs have an external address, and are billed for the minutes that they run.",
-  ].join("\n");
 }
 
 export async function selftest(
@@ -42,13 +27,16 @@ export async function selftest(
   const tell = (text: string): void => terminal.err(printable(text));
   if (options.record && !options.create)
     throw new Error("--record needs --create, which makes the traffic.");
+  if (options.reservation && !(options.slices && options.create))
+    throw new Error("--reservation needs --slices and --create, which make a VM in it.");
   const reader = readingRun(settings);
   const site = await siteOf(reader);
   const bench = new Bench(settings, site, { ...options, log: (_level, message) => tell(message) });
-  const trial = new Trial(bench, tell);
-  if (settings.tpuEndpoint) tell(`Testing ${settings.tpuEndpoint}, and not Google.`);
+  const trial: tpuSelftest.Trial = new (options.slices ? SliceTrial : NodeTrial)(bench, tell);
+  const standIn = options.slices ? settings.computeEndpoint : settings.tpuEndpoint;
+  if (standIn) tell(`Testing ${standIn}, and not Google.`);
 
-  const checks = await checkAccess(reader, site);
+  const checks = await trial.check(reader, site);
   if (!options.json) {
     const rows = checks.map(({ what, verdict, detail }) => [what, verdict, detail]);
     terminal.out(renderTable(["CHECK", "RESULT", "NOTE"], rows));
@@ -60,8 +48,9 @@ export async function selftest(
   let left: string[] = [];
   if (options.create && !usable) tell("Nothing is made until those failures are mended.");
   if (options.create && usable) {
-    const subject = await chooseSubject(bench, options.type);
-    terminal.err(plan(subject.acceleratorType, site, options.wait));
+    const plan = await trial.plan(options);
+    tell(`In ${site.zone} of ${site.project}, this makes, and deletes again, one at a time:`);
+    for (const line of plan.lines) tell(line);
     if (!options.yes && !options.confirm)
       throw new Error("there is no terminal to ask on. Give --yes to go ahead.");
     if (!options.yes && !(await options.confirm?.("Go ahead?"))) {
@@ -70,7 +59,7 @@ export async function selftest(
     }
     // A file that cannot be written should fail now, and not after the TPUs have been paid for.
     if (options.record) writeFileSync(options.record, "", { flag: "a" });
-    await trial.create(subject).catch((error: unknown) => {
+    await plan.carryOut().catch((error: unknown) => {
       failure = options.signal.aborted
         ? "it was interrupted."
         : bench.run.secrets.hide(messageOf(error));
@@ -82,16 +71,21 @@ export async function selftest(
       writeFileSync(options.record, `${renderJson(recordingOf(bench, site, trial.readings))}\n`);
   }
 
-  const { readings, obstacles } = trial;
-  const asked = options.create && usable ? QUESTIONS : [];
+  const { readings, obstacles, byChance } = trial;
+  const asked = options.create && usable ? trial.questions : [];
   if (options.json) terminal.out(renderJson({ checks, readings, obstacles, failure, left }));
   else if (asked.length > 0) {
-    const rows = asked.map((one) => [one, readings[one] ?? "not seen", obstacles[one]]);
+    const rows = asked.map((one) => [
+      one,
+      readings[one] ?? "not seen",
+      obstacles[one] ?? (readings[one] ? undefined : byChance[one]),
+    ]);
     terminal.out(`\n${renderTable(["QUESTION", "READING", "NOTE"], rows)}`);
   }
   return exitCode({
     findings: !usable || left.length > 0,
     incomplete:
-      checks.some(({ verdict }) => verdict === "unchecked") || asked.some((one) => !readings[one]),
+      checks.some(({ verdict }) => verdict === "unchecked") ||
+      asked.some((one) => !readings[one] && (!byChance[one] || obstacles[one])),
   });
 }

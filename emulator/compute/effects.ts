@@ -7,6 +7,7 @@ import { dropGroup, groupAt, populate, resize } from "./groups";
 import { link } from "./links";
 import { finish, forget } from "./operations";
 import type { Work } from "./records";
+import { reachOf, repair } from "./repair";
 import { checkFingerprint } from "./views";
 import { vmAt } from "./vms";
 
@@ -58,6 +59,8 @@ function apply(cloud: Cloud, work: Work): void {
       instance.disks = instance.disks.filter(({ deviceName }) => deviceName !== work.deviceName);
       return;
     }
+    case "maintain":
+      return repair(cloud, reachOf(cloud, target), false);
     case "resize":
       return resize(cloud, groupAt(cloud, target), work.size);
     case "editGroup":

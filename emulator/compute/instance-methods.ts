@@ -10,7 +10,9 @@ import { overQuota, spendCreateRate, stockOut } from "./limits";
 import { checkReachableFrom, lastPart, pathOf, resolve } from "./links";
 import { readers, reads, ZONAL } from "./lists";
 import { begin, finish, insertOf, write } from "./operations";
+import { preempt } from "./outside";
 import type { Operation } from "./records";
+import { reachOf, repair } from "./repair";
 import { instanceBody, parse, required } from "./schemas";
 import { viewDisk, viewInstance } from "./views";
 import { buildVm } from "./vm-build";
@@ -82,6 +84,20 @@ function remove(call: Call): Operation {
   return operation;
 }
 
+/** Inferred: it does what maintenance does, and takes a spot TPU away. */
+function simulateMaintenance(call: Call): Operation {
+  const { cloud, path } = call;
+  const { instance } = vmAt(cloud, path);
+  if (instance.status !== "RUNNING") throw notReady(path);
+  const operation = begin(call, "simulateMaintenanceEvent", instance, { verb: "maintain" });
+  if (call.fault) return operation;
+  if (instance.scheduling?.provisioningModel === "SPOT") {
+    finish(cloud, pathOf(operation.selfLink));
+    preempt(cloud, path);
+  } else repair(cloud, reachOf(cloud, path), true);
+  return operation;
+}
+
 function refused(verb: string): Method {
   const refuse = ({ cloud, path }: Call): never => {
     vmAt(cloud, path);
@@ -94,6 +110,7 @@ function refused(verb: string): Method {
 export const instanceMethods: Method[] = [
   write(`POST ${ZONAL}/instances`, insert),
   write(`DELETE ${ZONAL}/instances/:id`, remove, ["noGracefulShutdown"]),
+  write(`POST ${ZONAL}/instances/:id/simulateMaintenanceEvent`, simulateMaintenance),
   ...["stop", "start", "suspend", "resume"].map(refused),
   ...reads({
     name: "instances",

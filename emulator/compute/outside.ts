@@ -3,12 +3,11 @@ import type { Cloud } from "../google/cloud";
 import { invalid } from "../google/errors";
 import { type JsonObject, merge } from "../json";
 import { endOperation } from "./effects";
-import { afterLoss, endGroupRun, endVmRun, expireWait, ownerOf, startVm } from "./events";
-import { endSliceWait, failSlice, moveGroup, pathOfGroup, rank, vmsOf } from "./groups";
+import { afterLoss, endGroupRun, endVmRun, expireWait, startVm } from "./events";
+import { endSliceWait, failSlice, pathOfGroup } from "./groups";
 import { insertOf, isBeingDeleted, recordPreemption } from "./operations";
-import type { GroupRecord, InstanceRecord } from "./records";
-import { dropVm, endTimeOf, limitRun, moveVm, pathOfVm, terminateVm, vmAt } from "./vms";
-import { assignAddresses } from "./workers";
+import { type Reach, reachOf, repair } from "./repair";
+import { dropVm, moveVm, pathOfVm, terminateVm, vmAt } from "./vms";
 
 /** Ends the insert of a group, or of a VM that has a host, so that there is something to act on. */
 function hurry(cloud: Cloud, path: string): void {
@@ -20,13 +19,9 @@ function hurry(cloud: Cloud, path: string): void {
   else if (instances[path]?.placed) startVm(cloud, path);
 }
 
-/** What shares the fate of this object: a whole slice, every VM of a group, or one VM. */
-function reach(cloud: Cloud, path: string): { slice?: GroupRecord; vms: InstanceRecord[] } {
+function reach(cloud: Cloud, path: string): Reach {
   hurry(cloud, path);
-  const named = cloud.state.compute.groups[path];
-  const group = named ?? ownerOf(cloud, vmAt(cloud, path));
-  if (group?.slice) return { slice: group, vms: vmsOf(cloud, group) };
-  return { vms: named ? vmsOf(cloud, named) : [vmAt(cloud, path)] };
+  return reachOf(cloud, path);
 }
 
 function checkHasHost(cloud: Cloud, path: string): void {
@@ -59,28 +54,11 @@ export function fail(cloud: Cloud, path: string): void {
   failSlice(cloud, slice, { code: "INTERNAL_ERROR", message: "A host of the slice has a fault." });
 }
 
-function comeBackChanged(cloud: Cloud, vms: InstanceRecord[], slice?: GroupRecord): void {
-  for (const vm of vms) {
-    assignAddresses(cloud, vm.instance, true);
-    const limitMs = Number(vm.instance.scheduling?.maxRunDuration?.seconds ?? 0) * 1000;
-    const began = Date.parse(endTimeOf(vm) ?? "") - limitMs;
-    // A second later at least, so that the change shows however fast the repair was.
-    if (limitMs) limitRun(cloud, vm, Math.max(cloud.now, began + 1000));
-  }
-  const byRank = vms.toSorted((a, b) => (a.rank ?? 0) - (b.rank ?? 0));
-  if (slice) rank(cloud, slice, byRank, 1);
-}
-
 export function setRepairing(cloud: Cloud, path: string, repairing: boolean): void {
   const { slice, vms } = reach(cloud, path);
   if (slice && !["ACTIVE", "REACTIVATING"].includes(slice.state))
     throw invalid(`${pathOfGroup(slice)} is ${slice.state}. Only an ACTIVE slice is repaired.`);
-  const [from, to] = repairing ? ["RUNNING", "REPAIRING"] : ["REPAIRING", "RUNNING"];
-  const affected = vms.filter(({ instance }) => instance.status === from);
-  for (const { instance } of affected) instance.status = to;
-  if (slice) moveGroup(cloud, slice, repairing ? "REACTIVATING" : "ACTIVE");
-  if (!repairing && cloud.settings.readings.afterRepair === "changed")
-    comeBackChanged(cloud, affected, slice);
+  repair(cloud, { slice, vms }, repairing);
 }
 
 export function endRun(cloud: Cloud, given: string): void {

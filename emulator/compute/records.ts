@@ -102,6 +102,7 @@ export type Fingerprinted = "labels" | "metadata" | "tags" | "instance";
 
 /** What an operation does when it ends. */
 export type Effect =
+  | { verb: "maintain" }
   | { verb: "insert" | "delete" | "nothing" }
   | { verb: "editVm"; fields: JsonObject; guard?: { of: Fingerprinted; fingerprint?: string } }
   | { verb: "attachDisk"; disk: DiskFields }

@@ -6,11 +6,16 @@ import { selftest, type SelftestOptions } from "../../cli/commands/selftest";
 import { DEFAULT_READINGS, READINGS } from "../../emulator/readings";
 import { parseSettings } from "../../provider/run/settings";
 import { differencesFrom } from "../emulator/replay";
-import { writes } from "../support/emulator";
+import { computeObjects, writes } from "../support/emulator";
 import { emulatorSettings, PROJECT, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { handMadeNode, SLICE } from "./fixtures";
 import { outcome, useStandIn } from "./stand-in";
+
+const COMPUTE_QUESTIONS =
+  "workerRanks afterRepair sliceLabels sliceWait flexExpiry waitErrors emptyGroupUpdate standardReservation defaultBootDisk".split(
+    " ",
+  );
 
 describe("selftest", () => {
   const world = useStandIn();
@@ -100,16 +105,18 @@ describe("selftest", () => {
     assert.deepEqual([code, changes()], [1, []]);
   });
 
-  const switches = Object.entries(READINGS).flatMap(([question, [, ...others]]) =>
-    others.map((reading) => ({ [question]: reading })),
-  );
+  const ofTpuApi = ([question]: [string, unknown]) => !COMPUTE_QUESTIONS.includes(question);
+  const usual = Object.fromEntries(Object.entries(DEFAULT_READINGS).filter(ofTpuApi));
+  const switches = Object.entries(READINGS)
+    .filter(ofTpuApi)
+    .flatMap(([question, [, ...others]]) => others.map((reading) => ({ [question]: reading })));
   const allAtOnce = Object.assign({}, ...switches);
   for (const readings of [{}, ...switches, allAtOnce]) {
     it(`reports the readings ${JSON.stringify(readings)}, and leaves nothing`, async () => {
       world.emulator.setReadings(readings);
       world.emulator.setListLag(300);
       const { code, stdout, stderr } = await run({ ...CREATE, json: true });
-      assert.deepEqual(JSON.parse(stdout).readings, { ...DEFAULT_READINGS, ...readings }, stderr);
+      assert.deepEqual(JSON.parse(stdout).readings, { ...usual, ...readings }, stderr);
       assert.deepEqual([code, objects()], [0, []]);
     });
   }
@@ -171,6 +178,79 @@ describe("selftest", () => {
       readings: { grantedLabels: "hidden" },
     });
     assert.match(differences.join("\n"), /labels.pulumi-owner[^]*PATCH .*status 400/);
+  });
+
+  describe("with --slices", () => {
+    const SLICES = { ...CREATE, slices: true, json: true };
+    const WHEN_FULL = ["flexExpiry", "waitErrors", "sliceWait"];
+    const last = (question: string) => READINGS[question as keyof typeof READINGS].at(-1);
+    const chosen = (questions: string[], other: boolean): any =>
+      Object.fromEntries(
+        questions.map((one) => [one, other ? last(one) : (DEFAULT_READINGS as any)[one]]),
+      );
+
+    it("checks Compute Engine alone", async () => {
+      world.emulator.setDisabledApis(["tpu.googleapis.com"]);
+      assert.equal((await run({ slices: true })).code, 0);
+      world.emulator.setMissingPermissions(["compute.resourcePolicies.create"]);
+      const { code, stdout } = await run({ ...CREATE, slices: true });
+      assert.match(stdout, /permissions +failed .*resourcePolicies.create.*instanceAdmin/);
+      assert.deepEqual([code, changes()], [2, []]);
+    });
+
+    for (const other of [false, true]) {
+      it(`reports the ${other ? "other" : "usual"} readings where there is room`, async () => {
+        const questions = COMPUTE_QUESTIONS.filter((one) => !WHEN_FULL.includes(one));
+        const readings = chosen([...questions, "lists", "requestIdReplay"], other);
+        world.emulator.setReadings(readings);
+        world.emulator.setListLag(300);
+        const { code, stdout, stderr } = await run({ ...SLICES, type: "v5p-64", reservation: "r" });
+        assert.deepEqual(JSON.parse(stdout).readings, readings, stdout + stderr);
+        assert.deepEqual([code, computeObjects(world.emulator)], [0, []]);
+      });
+
+      it(`reports the ${other ? "other" : "usual"} readings in a full zone`, async () => {
+        const { emulator } = world;
+        emulator.setReadings(chosen(WHEN_FULL, other));
+        emulator.setCapacity(ZONE, 0);
+        const running = run({ ...SLICES, wait: other ? 10_000 : 700 });
+        await until(() => changes().filter((line) => line.includes("requestId")).length === 2);
+        emulator.endRun(emulator.instances()[0]!.name);
+        if (other) {
+          const showsReason = ({ reply }: any) =>
+            reply?.status?.bulkInstanceOperation?.lastProgressCheck?.errors;
+          await until(() => emulator.requests.filter(showsReason).length > 1);
+          emulator.endRun(emulator.groups()[0]!.name);
+        }
+        const { code, stdout } = await running;
+        const { flexExpiry, waitErrors, sliceWait } = JSON.parse(stdout).readings;
+        assert.deepEqual({ flexExpiry, waitErrors, sliceWait }, chosen(WHEN_FULL, other));
+        assert.deepEqual([code, computeObjects(emulator)], [3, []]);
+      });
+    }
+
+    it("cleans up after an interruption at any write", async () => {
+      await run(SLICES);
+      for (let count = changes().length; count > 0; count--) {
+        world.emulator.reset();
+        const stopper = new AbortController();
+        const running = run({ ...SLICES, signal: stopper.signal });
+        await until(() => changes().length >= count);
+        stopper.abort();
+        assert.match((await running).stderr, /All that was made has been deleted/);
+        assert.deepEqual(computeObjects(world.emulator), []);
+      }
+    });
+
+    it("records nothing that identifies the account", async () => {
+      const record = join(folder, "slices.json");
+      await run({ ...SLICES, record });
+      const text = readFileSync(record, "utf8");
+      assert.match(text, /appliedAcceleratorTopologies/);
+      const [number] = Object.keys(world.emulator.state.projects);
+      for (const known of [PROJECT, number!, world.emulator.token, "10.128.", "gserviceaccount"])
+        assert.ok(!text.includes(known), known);
+    });
   });
 
   const kept = join(__dirname, "..", "fixtures", "selftest");

@@ -8,10 +8,11 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { type Emulator, startEmulator } from "../../emulator";
 import { vm } from "../support/declare";
-import { letListsCatchUp } from "../support/emulator";
+import { computeObjects, letListsCatchUp } from "../support/emulator";
 import { READING } from "../support/readings";
+import { metadataOf, slicesIn } from "../support/slices";
 import { TestStack, ZONE } from "../support/stack";
-import { type Event, history, typeOf } from "./model";
+import { type Event, history, sliceLabelsOf, typeOf } from "./model";
 import { tpusOf } from "./tpus";
 import { World } from "./world";
 
@@ -46,6 +47,8 @@ export async function live(emulator: Emulator, events: Event[]) {
     const tpu = `${typeOf(v)} ${v.team} ${v.script}`;
     if (name === "vm" || name === "renamed") return [`${tpu} ${state}`];
     if (name === "queued") return Array(v.stopped ? 2 : 1).fill(`${tpu} READY`);
+    if (name === "slice")
+      return Array(v.small ? 1 : 2).fill(`slice ${sliceLabelsOf(v).team} ${v.script} RUNNING`);
     if (name === "node") return [`${v.small ? "2.12.0" : "2.13.0"} ${v.team} undefined ${state}`];
     // A job whose cancel or delete went through in a run that then failed is never submitted again.
     const { deleted, uid } = stack.outputs(name);
@@ -58,6 +61,9 @@ export async function live(emulator: Emulator, events: Event[]) {
         (one) =>
           `${one.tensorflowVersion ?? one.acceleratorType} ${one.labels.team} ${one.metadata?.script} ${one.state}`,
       ),
+    ...slicesIn(emulator)
+      .flatMap((one) => (world.heirHolds(one) ? [] : one.vms))
+      .map((one) => `slice ${one.labels.team} ${metadataOf(one).script} ${one.status}`),
     ...world
       .ours(emulator.jobs())
       .filter(({ endTime }) => !endTime)
@@ -69,6 +75,7 @@ export async function live(emulator: Emulator, events: Event[]) {
   await heir.assertConverged();
   await heir.destroy();
   assert.deepEqual([actual(), emulator.queuedResources(), emulator.nodes()], [[], [], [bystander]]);
+  assert.deepEqual(computeObjects(emulator), []);
 }
 
 describe("random histories", function () {

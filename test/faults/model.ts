@@ -1,7 +1,8 @@
 /** What a random history is made of: declarations, their variants, and the events between them. */
 import fc from "fast-check";
 import { profile } from "../cyborg/programs";
-import { job, node, OTHER_ZONE, request, vm } from "../support/declare";
+import { job, node, OTHER_ZONE, request, slice, vm } from "../support/declare";
+import { isUnder, NO_SLICE_LABELS } from "../support/readings";
 import { type Declared, ZONE } from "../support/stack";
 import { FAULTS } from "./inject";
 
@@ -21,6 +22,7 @@ export type Variant = typeof variant extends fc.Arbitrary<infer T> ? T : never;
 
 export const typeOf = ({ small }: Variant) => (small ? "v5litepod-4" : "v5litepod-8");
 const labelsOf = ({ team }: Variant) => (team ? { team } : {});
+export const sliceLabelsOf = (v: Variant) => (isUnder(NO_SLICE_LABELS) ? {} : labelsOf(v));
 const power = ({ stopped }: Variant) => (stopped ? "STOPPED" : "RUNNING");
 
 const shape = (v: Variant) => ({
@@ -56,6 +58,25 @@ export const DECLARE: Record<string, (v: Variant) => Declared> = {
       },
       secretAt(v, "node"),
     ),
+  slice: (v) =>
+    slice(
+      {
+        ...(v.respelt
+          ? {
+              acceleratorType: undefined,
+              machineType: "ct5p-hightpu-4t",
+              hostCount: v.small ? 1 : 2,
+            }
+          : { acceleratorType: v.small ? "v5p-8" : "v5p-16" }),
+        name: v.named ? "slice" : undefined,
+        zones: v.zones,
+        spot: true,
+        labels: sliceLabelsOf(v),
+        metadata: v.script ? { script: v.script } : {},
+        waitUntil: v.hasty ? "SUBMITTED" : "ACTIVE",
+      },
+      secretAt(v),
+    ),
   node: (v) =>
     node({
       labels: labelsOf(v),
@@ -69,7 +90,17 @@ export const DECLARE: Record<string, (v: Variant) => Declared> = {
   renamed: (v) => ({ ...declareVm(v), late: 15 }),
 };
 
-const resource = fc.constantFrom("vm", "vm", "queued", "queued", "node", "job", "profile");
+const resource = fc.constantFrom(
+  "vm",
+  "vm",
+  "queued",
+  "queued",
+  "slice",
+  "slice",
+  "node",
+  "job",
+  "profile",
+);
 const tweak = fc.constantFrom("team", "script", "respelt", "small", "named", "zones");
 const edit = fc.record({
   resource,
@@ -111,18 +142,25 @@ const event = fc.oneof(
   weighted(2, fc.record({ capacity: fc.constantFrom(0, undefined) })),
   weighted(1, fc.record({ forget: resource })),
   weighted(1, fc.record({ rename: fc.constant(true) })),
-  weighted(1, fc.record({ handOver: fc.constantFrom("vm", "queued") })),
+  weighted(1, fc.record({ handOver: fc.constantFrom("vm", "queued", "slice") })),
 );
 export type Event = typeof event extends fc.Arbitrary<infer T> ? T : never;
 
 /** Most trouble needs something to be running first. */
 export const history = fc
-  .tuple(variant, variant, fault, fc.array(event, { minLength: 2, maxLength: 9, size: "max" }))
-  .map(([first, second, failing, events]): Event[] => [
+  .tuple(
+    variant,
+    variant,
+    fc.option(variant, { nil: undefined, freq: 3 }),
+    fault,
+    fc.array(event, { minLength: 2, maxLength: 9, size: "max" }),
+  )
+  .map(([first, second, third, failing, events]): Event[] => [
     {
       up: [
         { resource: "vm", to: first, only: undefined },
         { resource: "queued", to: second, only: undefined },
+        { resource: "slice", to: third, only: undefined },
       ],
       reversed: false,
       fault: failing,

@@ -2,7 +2,9 @@
 import type { Emulator } from "../../emulator";
 import { boundTo, DEVICE, FPGA, IMAGES, SERVERS } from "../cyborg/emulated";
 import { bitstream, deviceStatus, profile, request as accelerators } from "../cyborg/programs";
-import { job, node, OTHER_ZONE, request, vm } from "../support/declare";
+import { job, node, ONE_HOST, OTHER_ZONE, request, slice, vm } from "../support/declare";
+import { computeObjects } from "../support/emulator";
+import { metadataOf } from "../support/slices";
 import { type Declared, type TestStack, ZONE } from "../support/stack";
 
 /** What happens before a step, free of faults. */
@@ -19,6 +21,8 @@ export interface Scenario {
   steps: Record<string, [Declared | "keep", unknown[], Prelude?]>;
   /** A witness then checks each delete, each name and the budget. */
   isPool?: boolean;
+  /** A create may then clear away the parts of an earlier one that never came to hold a TPU. */
+  madeInParts?: boolean;
   /** What `objects` shows of ours once the stack is destroyed. Nothing, unless it cannot be deleted. */
   afterDestroy?: unknown[] | "anything";
   /** Does what the provider's messages ask, where the API leaves it no way to clean up by itself. */
@@ -31,6 +35,23 @@ const nodes =
   (show: (node: any) => unknown): Scenario["objects"] =>
   (emulator) =>
     emulator.nodes().map((one) => ({ id: one.name, whole: one, seen: show(one) }));
+
+/** Every part counts, so that a stray template or boot disk shows. */
+const sliceParts: Scenario["objects"] = (emulator) =>
+  computeObjects(emulator).map((one) => ({
+    id: one.selfLink,
+    whole: one,
+    seen:
+      one.kind === "compute#instance"
+        ? `${one.zone.split("/").at(-1)} ${one.labels.team} ${metadataOf(one).script} ${one.status}`
+        : one.kind.replace("compute#", ""),
+  }));
+
+const oneHost = (has: string, zone = ZONE) => [`${zone} ${has} RUNNING`, "disk"];
+const twoHosts = (has: string, zone = ZONE) => [
+  ...["resourcePolicy", "instanceTemplate", "instanceGroupManager"],
+  ...oneHost(has, zone).flatMap((part) => [part, part]),
+];
 
 const zones = [ZONE, OTHER_ZONE];
 const edited = { labels: { team: "b" }, metadata: { script: "go" } };
@@ -89,6 +110,33 @@ export const scenarios: Record<string, Scenario> = {
         ["ACTIVE", "v5litepod-8 b", "v5litepod-8 b"],
       ],
       replace: [request({ spot: true, node: edited }), ["ACTIVE", "v5litepod-8 b"]],
+    },
+  },
+  "tpu.Slice": {
+    bystander: slice(),
+    objects: sliceParts,
+    steps: {
+      create: [slice({ name: "x", labels: { team: "a" } }), twoHosts("a undefined")],
+      update: [slice({ name: "x", ...edited }), twoHosts("b go")],
+      replace: [slice({ name: "x", ...edited, ...ONE_HOST }), oneHost("b go")],
+    },
+    madeInParts: true,
+  },
+  "tpu.Slice of one host, falling back to a second zone": {
+    prepare: (emulator) => emulator.setCapacity(ZONE, 1),
+    bystander: slice(ONE_HOST),
+    objects: sliceParts,
+    steps: {
+      create: [slice({ ...ONE_HOST, zones }), oneHost("undefined undefined", OTHER_ZONE)],
+      update: [slice({ ...ONE_HOST, zones, ...edited }), oneHost("b go", OTHER_ZONE)],
+    },
+  },
+  "tpu.Slice that waits, and moves to a second zone": {
+    prepare: (emulator) => emulator.setCapacity(ZONE, 1),
+    bystander: slice(),
+    objects: sliceParts,
+    steps: {
+      move: [slice({ zones, moveAfter: "0.02s" }), twoHosts("undefined undefined", OTHER_ZONE)],
     },
   },
   "vertex.CustomJob": {

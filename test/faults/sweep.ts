@@ -83,7 +83,10 @@ export async function sweep(scenario: Scenario, inject: Inject, series: Series[]
     }
     assertCloud(expected);
     if (step !== "create" && step !== "update") return;
-    const deletes = emulator.requests.filter((one) => one.method === "DELETE");
+    const deletes = emulator.requests.filter(
+      ({ method, path }) =>
+        method === "DELETE" && !(scenario.madeInParts && /Templates|Policies/.test(path)),
+    );
     assert.deepEqual(
       deletes.map((one) => one.path),
       [],

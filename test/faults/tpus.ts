@@ -1,10 +1,21 @@
 /** The TPUs of an emulator, as a history sees them from outside. */
 import type { Emulator } from "../../emulator";
+import { metadataOf, slicesIn } from "../support/slices";
 import { untilDisarmed } from "./inject";
 
-export const LOST = ["PREEMPTED", "TERMINATED", "DELETING", "SUSPENDING", "SUSPENDED", "FAILED"];
+export const LOST = [
+  "PREEMPTED",
+  "TERMINATED",
+  "DELETING",
+  "SUSPENDING",
+  "SUSPENDED",
+  "FAILED",
+  "STOPPING",
+  "DEACTIVATING",
+  "INCOMPLETE",
+];
 
-/** A VM, a v1 node or a request. */
+/** A VM, a v1 node, a request or a slice. */
 export interface Tpu {
   id: string;
   uid: string;
@@ -45,7 +56,19 @@ export function tpusOf(emulator: Emulator): Tpu[] {
       nodes: [one],
       slices: 1,
     }));
-  return [...requests, ...plain];
+  const slices = slicesIn(emulator).map(({ id, uid, state, asked, hosts }): Tpu => ({
+    id,
+    uid,
+    state,
+    asked: {
+      labels: asked?.labels,
+      metadata: metadataOf(asked ?? {}),
+      acceleratorType: `v5p-${8 * hosts}`,
+    },
+    nodes: [],
+    slices: 1,
+  }));
+  return [...requests, ...plain, ...slices];
 }
 
 /** Collects each TPU that is running or waiting when a delete for it arrives. */

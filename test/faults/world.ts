@@ -5,15 +5,28 @@ import { keep } from "../../cli/commands/keep";
 import type { Emulator } from "../../emulator";
 import { stackMark } from "../../provider/lifecycle/ownership";
 import { tpuGuard } from "../../provider/tpu/guard";
+import { partNames } from "../../provider/tpu/slice/marks";
+import { sliceGuard } from "../../provider/tpu/slice/inventory";
 import { outcome, StandIn } from "../cli/stand-in";
-import { writes } from "../support/emulator";
-import { isUnder, NO_LABELS, NO_PATCH } from "../support/readings";
-import { type Declared, type Program, type Stored, TestStack, ZONE } from "../support/stack";
+import { computeObjects, writes } from "../support/emulator";
+import { pathOf, runningIn, slicesIn } from "../support/slices";
+import { isUnder, NO_LABELS, NO_PATCH, NO_SLICE_LABELS } from "../support/readings";
+import {
+  type Declared,
+  type Program,
+  PROJECT,
+  type Stored,
+  TestStack,
+  ZONE,
+} from "../support/stack";
 import { disarm, FAULTS } from "./inject";
 import { DECLARE, type Event, type Variant } from "./model";
 import { LOST, type Tpu, tpusOf, watchDeletes } from "./tpus";
 
-const GUARD: Program = { guard: { kind: tpuGuard, args: {} } };
+const GUARD: Program = {
+  guard: { kind: tpuGuard, args: {} },
+  sliceGuard: { kind: sliceGuard, args: {} },
+};
 const BRIEF = { create: 120, update: 120 };
 
 export class World {
@@ -74,7 +87,7 @@ export class World {
 
     if (event.lists) {
       const { back, times } = event.lists;
-      const path = "/(nodes|queuedResources)\\?page";
+      const path = "/((nodes|queuedResources)\\?page|aggregated/)";
       emulator.fault(back ? { kind: "stale", path, back, times } : { kind: "repeat", path, times });
     }
     if ("fault" in event && event.fault) FAULTS[event.fault.kind]!(emulator, stack, event.fault.at);
@@ -165,10 +178,30 @@ export class World {
     const { openstack } = emulator.state;
     const profiles = openstack.profiles.filter(({ uuid }) => !held.includes(uuid) && isNamed(uuid));
     openstack.profiles = openstack.profiles.filter((one) => !profiles.includes(one));
-    return strays.length + profiles.length;
+    return strays.length + profiles.length + this.removeStraySlices(isNamed);
   }
 
-  heirHolds({ id }: Tpu) {
+  /** A slice is named by its instance or its group, even when only its other parts exist. */
+  private removeStraySlices(isNamed: (id: string) => boolean) {
+    const { emulator } = this;
+    const held = [this.stack, this.heir].flatMap(({ state }) =>
+      [...state.values()].map(({ id }) => id),
+    );
+    const signed = computeObjects(emulator).flatMap(({ description = "" }) => {
+      const [, zone, name] = /slice (\S+)\/(\S+)\./.exec(description) ?? [];
+      return zone ? `projects/${PROJECT}/zones/${zone}/instanceGroupManagers/${name}` : [];
+    });
+    const strays = [...slicesIn(emulator).map(({ id }) => id), ...signed]
+      .filter((id) => !held.includes(id) && isNamed(id))
+      .flatMap((id) => [id, ...(id.includes("/instances/") ? [] : Object.values(partNames(id)))]);
+    const parts = computeObjects(emulator)
+      .map(pathOf)
+      .filter((path) => strays.includes(path));
+    for (const path of parts.reverse()) emulator.remove(path);
+    return parts.length;
+  }
+
+  heirHolds({ id }: Pick<Tpu, "id">) {
     return [...this.heir.state.values()].some((stored) => stored.id === id);
   }
 
@@ -178,9 +211,9 @@ export class World {
     if (name === "node") return asked.labels.team === v.team;
     const [, , , zone, , shortName] = id.split("/");
     const small = asked.acceleratorType
-      ? asked.acceleratorType.endsWith("-4")
+      ? ["v5litepod-4", "v5p-8"].includes(asked.acceleratorType)
       : asked.acceleratorConfig.topology === "2x2";
-    const wantedName = v.named ? (name === "queued" ? name : "vm") : inputs.name;
+    const wantedName = v.named ? (name === "renamed" ? "vm" : name) : inputs.name;
     return (
       small === v.small &&
       v.zones.includes(zone as any) &&
@@ -196,8 +229,8 @@ export class World {
     const now = tpusOf(this.emulator).filter(({ state }) => !LOST.includes(state));
     for (const { id, uid } of fresh.filter(({ state }) => !LOST.includes(state))) {
       const [, , , , collection, name] = id.split("/");
-      const zones: string[] =
-        this.declared.get(collection === "nodes" ? "vm" : "queued")?.zones ?? [];
+      const resource = { nodes: "vm", queuedResources: "queued" }[collection!] ?? "slice";
+      const zones: string[] = this.declared.get(resource)?.zones ?? [];
       const twin = now.find(
         (one) =>
           one.uid !== uid &&
@@ -266,6 +299,9 @@ export class World {
   private async interfere(act: string, index: number) {
     const { emulator } = this;
     const victims = this.ours(emulator.nodes()).filter(({ state }) => state === "READY");
+    const slices = runningIn(emulator).filter((one) => !this.heirHolds(one));
+    const slice = slices[(index % (victims.length + slices.length)) - victims.length];
+    if (slice) return this.interfereWithSlice(act, slice);
     const victim = victims[index % victims.length];
     if (!victim) return;
     if (act === "preempt") emulator.preempt(victim.name);
@@ -277,6 +313,19 @@ export class World {
       emulator.edit(victim.name, { state: "PREEMPTED" });
       await this.stack.refresh();
       emulator.edit(victim.name, { state: "READY" });
+    }
+  }
+
+  private async interfereWithSlice(act: string, { id, vms }: ReturnType<typeof slicesIn>[number]) {
+    const { emulator } = this;
+    if (act === "preempt") emulator.preempt(id);
+    if (act === "delete") emulator.remove(id);
+    if (act === "relabel" && vms[0].labels.team)
+      emulator.edit(pathOf(vms[0]), { labels: { team: "z" } });
+    if (act === "flicker") {
+      emulator.setRepairing(id, true);
+      await this.stack.refresh();
+      emulator.setRepairing(id, false);
     }
   }
 
@@ -296,16 +345,26 @@ export class World {
   private async handOver(name: string) {
     const stored = this.stack.state.get(name);
     const tpu = tpusOf(this.emulator).find(({ uid }) => uid === stored?.outputs.__meta.seen?.uid);
-    if (!stored || !tpu || !["READY", "ACTIVE"].includes(tpu.state) || this.handedOver.has(name))
+    if (
+      !stored ||
+      !tpu ||
+      !["READY", "ACTIVE", "RUNNING"].includes(tpu.state) ||
+      this.handedOver.has(name)
+    )
       return;
     if (this.everDeclared.has("renamed") && name === "vm") return;
     if (name === "queued" && isUnder(NO_LABELS, NO_PATCH)) return;
+    if (name === "slice" && isUnder(NO_SLICE_LABELS)) return;
     const [, , , zone, , shortName] = tpu.id.split("/");
     const { acceleratorType, acceleratorConfig, runtimeVersion } = tpu.asked;
     const shape = acceleratorType
       ? { acceleratorType, runtimeVersion }
       : { acceleratorConfig, runtimeVersion };
-    const args = name === "vm" ? shape : { node: shape, spot: true, sliceCount: tpu.slices };
+    const args = {
+      vm: shape,
+      queued: { node: shape, spot: true, sliceCount: tpu.slices },
+      slice: { acceleratorType, spot: true },
+    }[name];
     await this.heir.up({
       ...this.heir.program,
       [name]: { kind: stored.kind, args: { ...args, zone, name: shortName, adopt: true } },

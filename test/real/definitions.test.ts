@@ -143,6 +143,16 @@ describe("Google's published definitions", function () {
       ),
       ...methods("tpu.v2alpha1", of("queuedresources")),
       ...methods("aiplatform.v1", of("customjobs", "cancel")),
+      ...Object.entries({
+        instances: "update setLabels setMetadata setTags attachDisk detachDisk",
+        instancegroupmanagers: "listManagedInstances",
+        instancetemplates: "get",
+        resourcepolicies: "get",
+      }).flatMap(([collection, more]) =>
+        `insert get delete aggregatedList ${more}`
+          .split(" ")
+          .map((verb) => `compute.v1 ${collection}.${verb}`),
+      ),
     ];
     assert.deepEqual(
       expected.filter((method) => !called.includes(method)),
@@ -174,6 +184,7 @@ describe("Google's published definitions", function () {
   const result = { "@type": "type.googleapis.com/google.cloud.tpu.v2.Node", state: "AWAKE" };
   const detail = { "@type": "type.googleapis.com/google.rpc.ErrorInfo", cause: "x" };
   const pools = (pool: object) => ({ jobSpec: { workerPoolSpecs: [pool] } });
+  const instances = `/compute/v1/projects/${PROJECT}/zones/${ZONE}/instances`;
   const jobs = `/v1/projects/${PROJECT}/locations/us-central1/customJobs`;
 
   for (const [expected, sample] of Object.entries<Partial<Exchange>>({
@@ -191,6 +202,14 @@ describe("Google's published definitions", function () {
     '"6h" is not a valid': queued({ queueingPolicy: { validUntilDuration: "6h" } }),
     '"two" is not a valid int64': post(jobs, pools({ replicaCount: "two" })),
     "reply.finished: no such field": { ...node({}), reply: { finished: true } },
+    "request.scheduling.spot: no such field": post(instances, { scheduling: { spot: true } }),
+    "request.disks.initializeParams.diskSizeGb: not a string": post(instances, {
+      disks: [{ initializeParams: { diskSizeGb: 10 } }],
+    }),
+    "reply.error.errors.why: no such field": {
+      ...post(instances, {}),
+      reply: { error: { errors: [{ why: "x" }] } },
+    },
     '"AWAKE" is not a valid State': { ...node({}), reply: { response: result } },
     "details.cause: no such field": {
       ...node({}),

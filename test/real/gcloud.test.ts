@@ -9,8 +9,9 @@ import { type Emulator, startEmulator } from "../../emulator";
 import { type Deny, gcloudEnv, gcloudProgram, startDeny } from "../../scripts/peers";
 import { pulumiFolder, ROOT } from "../../scripts/tools";
 import { PARENT, POOL, V5E } from "../support/declare";
-import { writes } from "../support/emulator";
+import { computeObjects, writes, writesBeyondLabels } from "../support/emulator";
 import { ENGINE_TIMEOUT, Project } from "../support/engine";
+import { untilRunning } from "../support/slices";
 import { emulatorSettings, PROJECT, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { Definitions } from "./definitions";
@@ -139,6 +140,50 @@ describeIsolated("gcloud, on the emulator", { file: __filename, prepare }, funct
 
     await project.destroy();
     assert.deepEqual(await vms("list"), []);
+  });
+
+  it("makes slices that the adopt command takes over, and reads those that `pulumi up` made", async () => {
+    const zone = `--zone=${ZONE}`;
+    const host =
+      "--machine-type=ct5p-hightpu-4t --maintenance-policy=TERMINATE --provisioning-model=SPOT --labels=team=a --image-family=ubuntu-accel-2204-amd64-tpu-v5e-v5p-v6e --image-project=ubuntu-os-accelerator-images";
+    await Promise.all([
+      gcloud(`compute instances create one ${host} --instance-termination-action=DELETE ${zone}`),
+      gcloud(`compute instance-templates create theirs ${host} --instance-termination-action=STOP`),
+      gcloud(
+        "compute resource-policies create workload-policy cube --type=high-throughput --accelerator-topology=2x2x2 --region=us-central1",
+      ),
+    ]);
+    await gcloud(
+      `compute instance-groups managed create two --size=2 --template=theirs --target-size-policy-mode=bulk --default-action-on-vm-failure=do-nothing --workload-policy=projects/${PROJECT}/regions/us-central1/resourcePolicies/cube ${zone}`,
+    );
+    await untilRunning(emulator, 2);
+    const since = emulator.requests.length;
+
+    project = await Project.create(emulatorSettings(emulator));
+    const command = [join(ROOT, "dist/cli/main.js"), "adopt", "--only=slices"];
+    const { stdout, output, code } = await project.start(process.execPath, command).finished;
+    assert.equal(code, 0, output);
+    const slices = parse(stdout)["accelerators:slices"];
+    assert.deepEqual([slices.one.acceleratorType, slices.two.acceleratorType], ["v5p-8", "v5p-16"]);
+    project.configure({ slices });
+    await project.up();
+    assert.deepEqual(writesBeyondLabels(emulator, since), []);
+
+    project.configure({ slices: { ...slices, ours: { name: "ours", acceleratorType: "v5p-32" } } });
+    await project.up();
+    const { hosts } = (await project.resources()).ours.outputs;
+    const [group, members, worker] = await Promise.all([
+      gcloud(`compute instance-groups managed describe ours ${zone}`),
+      gcloud(`compute instance-groups managed list-instances ours ${zone}`),
+      gcloud(`compute instances describe ${hosts[0].name} ${zone}`),
+    ]);
+    assert.equal(group.status.appliedAcceleratorTopologies[0].state, "ACTIVE");
+    assert.deepEqual(shortNames(members), shortNames(hosts));
+    assert.equal(worker.networkInterfaces[0].networkIP, hosts[0].internalIp);
+    await project.assertConverged();
+
+    await project.destroy();
+    assert.deepEqual(shortNames(computeObjects(emulator)), ["cube", "theirs"]);
   });
 
   it("makes a VM and a queued resource that the adopt command takes over, writing only its marks", async () => {

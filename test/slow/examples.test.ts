@@ -27,7 +27,7 @@ const OWN_CONFIG: Record<string, string[]> = {
 function assertFitsNewProject(resources: any[]) {
   const left: Record<string, number> = { addresses: 4, serving: 4, chips: 16 };
   for (const { inputs } of resources.filter(({ type }) =>
-    /tpu:(Vm|QueuedResource|Pool)$/.test(type),
+    /tpu:(Vm|QueuedResource|Pool|Slice)$/.test(type),
   )) {
     const { node = inputs, size = 1 } = inputs;
     const sliceCount = size * (inputs.sliceCount ?? 1);

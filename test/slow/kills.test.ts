@@ -1,21 +1,13 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { V5E } from "../support/declare";
 import { writes } from "../support/emulator";
-import { DESTROY, UP, useProject } from "../support/engine";
+import { DESTROY, useProject } from "../support/engine";
 import { until } from "../support/until";
 
 describe("the real engine, killed", () => {
   const world = useProject();
   const creates = () => writes(world.emulator).filter((line) => line.startsWith("POST")).length;
   const declare = (args = {}) => world.project.configure({ tpuVms: { a: { ...V5E, ...args } } });
-
-  function isRunning(pid: string) {
-    const state = execFileSync("sh", ["-c", 'ps -o stat= -p "$0" || true', pid], {
-      encoding: "utf8",
-    });
-    return /^[^Z]/.test(state.trim());
-  }
 
   /** Sends SIGKILL to the engine alone, once the next create has been accepted. */
   async function killDuringCreate() {
@@ -26,21 +18,11 @@ describe("the real engine, killed", () => {
       if (entry.method === "POST") emulator.setOperationMs(600_000);
       return Array.prototype.push.call(emulator.requests, entry);
     };
-    const { child, finished } = project.start("pulumi", ["--non-interactive", ...UP]);
-    await until(
+    await project.killUp(
       () => creates() > before && emulator.nodes().length + emulator.queuedResources().length > 0,
     );
-    const providers = execFileSync("pgrep", ["-P", String(child.pid), "-f", "pulumi-resource-"], {
-      encoding: "utf8",
-    })
-      .trim()
-      .split("\n");
-    child.kill("SIGKILL");
-    await finished;
-    await until(() => !providers.some(isRunning));
     Reflect.deleteProperty(emulator.requests, "push");
     emulator.setOperationMs(50);
-    await project.pulumi("cancel", "--yes");
   }
 
   it("stops its provider, refuses a destroy over the node, and takes the node back on up", async () => {

@@ -17,7 +17,9 @@ import { parse, stringify } from "yaml";
 import { type Emulator, startEmulator } from "../../emulator";
 import { localPulumiEnv } from "../../scripts/local-pulumi";
 import { pulumiFolder, ROOT } from "../../scripts/tools";
+import { computeObjects } from "./emulator";
 import { emulatorSettings } from "./stack";
+import { until } from "./until";
 
 export const ENGINE_TIMEOUT = 600_000;
 
@@ -25,6 +27,13 @@ const PREAMBLE = `
 const pulumi = require("@pulumi/pulumi");
 const { tpu, vertex, cyborg, tensorflow, Provider, fromConfig } = require("pulumi-accelerators");
 `;
+
+function isRunning(pid: string) {
+  const state = execFileSync("sh", ["-c", 'ps -o stat= -p "$0" || true', pid], {
+    encoding: "utf8",
+  });
+  return /^[^Z]/.test(state.trim());
+}
 
 export class Project {
   stack = "dev";
@@ -118,6 +127,19 @@ export class Project {
     return this.pulumi(...UP, ...flags);
   }
 
+  /** Sends SIGKILL to the engine alone once `when` holds, waits for its providers to end, and clears the lock. */
+  async killUp(when: () => unknown) {
+    const { child, finished } = this.start("pulumi", ["--non-interactive", ...UP]);
+    await until(when);
+    const providers = execFileSync("pgrep", ["-P", String(child.pid), "-f", "pulumi-resource-"], {
+      encoding: "utf8",
+    });
+    child.kill("SIGKILL");
+    await finished;
+    await until(() => !providers.trim().split("\n").some(isRunning));
+    await this.pulumi("cancel", "--yes");
+  }
+
   destroy(...flags: string[]) {
     return this.pulumi(...DESTROY, ...flags);
   }
@@ -184,8 +206,8 @@ export function useProject() {
         await project.destroy();
       }
       assert.deepEqual(
-        [emulator.nodes(), emulator.queuedResources(), emulator.jobs()],
-        [[], [], []],
+        [emulator.nodes(), emulator.queuedResources(), emulator.jobs(), computeObjects(emulator)],
+        [[], [], [], []],
       );
     }
     await emulator.close();

@@ -124,7 +124,7 @@ describe("a change to a slice", () => {
       /allowReplace/,
     );
     assert.deepEqual(await stack.up({ a: slice(smaller) }), { a: "replace" });
-    assert.match(stack.warnings(), /8 chips/);
+    assert.match(stack.warnings(), /8 running chips/);
     assert.deepEqual([emulator.instances().length, emulator.templates()], [1, []]);
   });
 

@@ -275,7 +275,7 @@ describe("a slice", () => {
     assert.match(stack.warnings(), /no rank/);
   });
 
-  it("is polled by lists, however many wait", async () => {
+  itUnless("lists=lagging")("is polled by lists, however many wait", async () => {
     const { emulator, stack } = world;
     emulator.setCapacity(ZONE, 0);
     const up = stack.up(many(12, slice()));
@@ -286,9 +286,7 @@ describe("a slice", () => {
     const polls = emulator.requests
       .slice(since)
       .filter(({ path }) => path.includes("/aggregated/"));
-    // Under lagging lists, a slice is read directly until they show it.
-    if (!process.env.READINGS?.includes("lagging"))
-      assert.equal(polls.length, emulator.requests.length - since);
+    assert.equal(polls.length, emulator.requests.length - since);
     emulator.setCapacity(ZONE, undefined);
     await up;
   });

@@ -1,10 +1,11 @@
 /** The self-test's hands: it makes, changes and watches objects, and remembers each to delete it. */
 import { randomUUID } from "node:crypto";
+import type { GoogleApi } from "../../google/api";
 import type { Operation } from "../../google/dialect";
 import { marked } from "../../google/labels";
 import { locationName } from "../../google/standard/names";
 import { deleteObject } from "../../lifecycle/delete-gate";
-import { stepFor } from "../../lifecycle/kind";
+import { type Kind, stepFor } from "../../lifecycle/kind";
 import { defaultName, digest } from "../../lifecycle/ownership";
 import type { StepContext } from "../../run/context";
 import { CloudError, messageOf } from "../../run/errors";
@@ -30,21 +31,22 @@ export class Bench {
   /** The writes, and the reads that ended a wait. Lists are left out, since they show others' objects. */
   readonly exchanges: Exchange[] = [];
   private latest?: Exchange;
-  private readonly context: StepContext;
+  readonly context: StepContext;
   /** What may exist, from just before its create is sent. */
-  private readonly made = new Set<string>();
+  private readonly made = new Map<string, { kind: Kind; removal: string }>();
 
   constructor(
     settings: Settings,
-    { project, zone }: Site,
+    readonly site: Site,
     readonly options: BenchOptions,
   ) {
     const onExchange = (exchange: Exchange): void => {
       this.latest = exchange;
-      if (exchange.method !== "GET") this.exchanges.push(exchange);
+      if (exchange.method !== "GET" && !exchange.path.endsWith("/listManagedInstances"))
+        this.exchanges.push(exchange);
     };
     this.run = new Run(settings, { ...options, onExchange });
-    this.parent = locationName(project, zone);
+    this.parent = locationName(site.project, site.zone);
     const stack = randomUUID();
     this.context = { urn: "", stack, owner: digest(stack, "selftest") };
   }
@@ -61,14 +63,20 @@ export class Bench {
     return `${this.parent}/${collection}/${this.nameFor(purpose)}`;
   }
 
+  /** Comes before each create, so that it is cleaned up whatever becomes of the reply. */
+  expect(id: string, kind: Kind, removal: string): void {
+    this.options.signal.throwIfAborted();
+    this.made.set(id, { kind, removal });
+  }
+
   create(
     collection: Collection,
     purpose: string,
     body: object,
     requestId?: string,
   ): Promise<Operation> {
-    this.options.signal.throwIfAborted();
-    this.made.add(this.idOf(collection, purpose));
+    const id = this.idOf(collection, purpose);
+    this.expect(id, collection === "nodes" ? vmKind : queuedResourceKind, removalCommand(id));
     const query = {
       [collection === "nodes" ? "nodeId" : "queuedResourceId"]: this.nameFor(purpose),
       requestId,
@@ -93,8 +101,7 @@ export class Bench {
     }
   }
 
-  async finish(started: Operation): Promise<void> {
-    const api = tpuApi(this.run, "v2");
+  async finish(started: Operation, api: GoogleApi = tpuApi(this.run, "v2")): Promise<void> {
     const { failure } = await this.until("an operation to end", async () => {
       const now = started.done ? started : await api.poll(started);
       return now?.done ? now : undefined;
@@ -103,8 +110,8 @@ export class Bench {
   }
 
   /** Reads an object that has come to rest, for the recording too. */
-  async read<T>(id: string): Promise<T | undefined> {
-    const found = await tpuApi(this.run, "v2").get<T>(id);
+  async read<T>(id: string, api: GoogleApi = tpuApi(this.run, "v2")): Promise<T | undefined> {
+    const found = await api.get<T>(id);
     if (this.latest) this.exchanges.push(this.latest);
     return found;
   }
@@ -112,8 +119,7 @@ export class Bench {
   /** Deletes all that was made. Returns a sentence for each object that may be left. */
   async cleanUp(): Promise<string[]> {
     const left: string[] = [];
-    for (const id of [...this.made]) {
-      const kind = id.includes("/nodes/") ? vmKind : queuedResourceKind;
+    for (const [id, { kind, removal }] of [...this.made]) {
       const step = stepFor(kind, this.run, "delete", { context: this.context, declared: {} });
       try {
         const gone = await step.withRetries(() =>
@@ -122,7 +128,7 @@ export class Bench {
         if (!gone) throw new Error("it does not bear this test's labels.");
         this.made.delete(id);
       } catch (error) {
-        left.push(`${id} may be left: ${messageOf(error)} To delete it: ${removalCommand(id)}`);
+        left.push(`${id} may be left: ${messageOf(error)} To delete it: ${removal}`);
       }
     }
     return left;

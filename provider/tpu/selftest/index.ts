@@ -1,4 +1,6 @@
-export { type Check, checkAccess, type Site, siteOf } from "./access";
+export { siteOf } from "./access";
 export { Bench, type BenchOptions } from "./bench";
+export { NodeTrial } from "./node-trial";
 export { type Recording, recordingOf } from "./recording";
-export { chooseSubject, QUESTIONS, Trial } from "./trial";
+export { SliceTrial } from "./slice-trial";
+export type { Trial, Wishes } from "./trial";

@@ -6,7 +6,7 @@ import type { Site } from "./access";
 export interface Recording {
   format: 1;
   zone: string;
-  readings: Record<string, string>;
+  readings: Partial<Record<string, string>>;
   exchanges: Exchange[];
 }
 

@@ -17,11 +17,12 @@ import {
   type Properties,
   type Template,
 } from "./objects";
+import { isTpuMachine } from "./shape";
 
 /** GKE's nodes are TPUs too, but GKE manages them. */
 function isTpu({ machineType = "", labels = {} }: Properties = {}): boolean {
   if (marksIn(labels).owner !== undefined) return true;
-  return /^(ct\d|tpu)/.test(lastSegment(machineType)) && !("goog-gke-node" in labels);
+  return isTpuMachine(lastSegment(machineType)) && !("goog-gke-node" in labels);
 }
 
 /** The name of a VM's group within the project, if it is in one. */

@@ -1,6 +1,7 @@
 /** Asks Compute Engine whether it has what a slice names, before anything is deleted to make way for it. */
 import { zonalName } from "../../google/compute/names";
 import { isClass } from "../../run/errors";
+import type { Run } from "../../run/run";
 import type { Step } from "../../run/step";
 import type { Draft } from "../../schema/fields";
 import { type Problem, when } from "../../schema/parse";
@@ -8,10 +9,17 @@ import { type Located, zonesOf } from "../location";
 import { imageOf } from "./body";
 import type { MachineSpec } from "./fields";
 import { SHAPE, shapeProblems } from "./rules";
-import { shapeOf } from "./shape";
+import { isTpuMachine, shapeOf } from "./shape";
 import { computeApi } from "./store";
 
 type Asked = Draft<MachineSpec & Located>;
+
+/** The TPU machine types that a zone lists. */
+export async function machineTypesIn(run: Run, project: string, zone: string): Promise<string[]> {
+  const parent = `projects/${project}/zones/${zone}`;
+  const { items } = await computeApi(run).list<{ name: string }>(parent, "machineTypes");
+  return items.map(({ name }) => name).filter(isTpuMachine);
+}
 
 /** Whether the service says that there is no such thing. Any other failure is left for the create to report. */
 function isMissing(name: string, { run }: Step): Promise<boolean> {

@@ -13,21 +13,32 @@ import { computeEndpoint, SliceStore } from "./store";
 /** The module of the guard's type, which a stack has only if it has made a slice. */
 export const COMPUTE = "compute";
 
+const WORDS: Record<string, string> = {
+  [INSTANCES]: "instances",
+  [GROUPS]: "instance-groups managed",
+  instanceTemplates: "instance-templates",
+  resourcePolicies: "resource-policies",
+};
+
+/** The commands that delete these instances, groups, templates and policies, in this order. */
+export function removalCommands(names: string[]): string {
+  const commands = names.map((path) => {
+    const [, project, scope, place] = path.split("/");
+    const [collection = "", name = ""] = path.split("/").slice(-2);
+    const where = scope === "global" ? [] : [`--${scope?.slice(0, -1)}=${place}`];
+    return gcloudCommand(
+      `compute ${WORDS[collection]} delete`,
+      name,
+      ...where,
+      `--project=${project}`,
+    );
+  });
+  return commands.join(" && ");
+}
+
 function removalOf(live: LiveSlice): string {
-  const { project, location: zone, name } = partsOfName(live.name);
-  const command = (words: string, ...args: string[]): string =>
-    gcloudCommand(`compute ${words} delete`, ...args, `--project=${project}`);
-  const machines = live.group ? "instance-groups managed" : live.vms[0] && "instances";
-  const parts = ownParts(live).map((part) =>
-    part === live.template
-      ? command("instance-templates", part.name)
-      : command(
-          "resource-policies",
-          part.name,
-          `--region=${partsOfName(pathOf(part.selfLink)).location}`,
-        ),
-  );
-  return [...(machines ? [command(machines, name, `--zone=${zone}`)] : []), ...parts].join(" && ");
+  const parts = ownParts(live).map(({ selfLink }) => pathOf(selfLink));
+  return removalCommands([...((live.group ?? live.vms[0]) ? [live.name] : []), ...parts]);
 }
 
 function listed(live: LiveSlice): Listed<LiveSlice> {

@@ -66,6 +66,8 @@ export interface Shape extends DeclaredShape {
   chipsPerHost?: number;
 }
 
+export const isTpuMachine = (machineType: string): boolean => /^(ct\d|tpu)/.test(machineType);
+
 export function parseType(acceleratorType = ""): { generation?: Generation; chips?: number } {
   const [, family, units] = /^(\w+)-(\d+)$/.exec(acceleratorType) ?? [];
   const generation = GENERATIONS.find((known) => known.family === family);

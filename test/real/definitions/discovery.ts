@@ -66,7 +66,8 @@ export function readDiscovery(service: string, version: string): Discovery {
     const resource = /^[\w$]+/.exec(code)![0];
     // The templates say only `{+name}`, so the class's name tells which collections the path holds.
     const collections = resource.split("$").map((collection) => `/${collection}`);
-    const within = `(?=/${version}${collections.join("/[^/]+")}(/[^/]+)?$)`;
+    const isSpeltOut = service === "compute";
+    const within = isSpeltOut ? "" : `(?=/${version}${collections.join("/[^/]+")}(/[^/]+)?$)`;
     return [...code.matchAll(CALL)].map(([, name = "", url = "", verb = "", inPath = ""]) => {
       const params = `Params$Resource$${resource}$${name[0]!.toUpperCase()}${name.slice(1).toLowerCase()}`;
       const own = messages.get(params);
@@ -74,7 +75,10 @@ export function readDiscovery(service: string, version: string): Discovery {
       return {
         id: `${resource.replaceAll("$", ".").toLowerCase()}.${name}`,
         verb,
-        path: new RegExp(`^${within}${url.replace(/\{\+?\w+\}/g, NAME)}$`, "i"),
+        path: new RegExp(
+          `^${within}${url.replace(/\{\+?\w+\}/g, isSpeltOut ? "[^/]+" : NAME)}$`,
+          "i",
+        ),
         query: keys.filter((key) => key !== "requestBody" && !inPath.includes(`'${key}'`)),
         request: own?.get("requestBody")?.type,
         response: responses.get(params)!,

@@ -11,7 +11,8 @@ export type Exchange = Pick<LoggedRequest, "method" | "path" | "body" | "status"
 interface Api extends Discovery {
   /** Such as `tpu.v2`. */
   name: string;
-  protos: Root;
+  /** Compute Engine has none that add to its discovery. */
+  protos?: Root;
 }
 
 const errorReply = z.strictObject({
@@ -20,6 +21,13 @@ const errorReply = z.strictObject({
     message: z.string(),
     status: z.string(),
     details: z.array(z.unknown()).optional(),
+  }),
+});
+
+/** Compute Engine's older form, as recorded from it. */
+const computeErrorReply = z.strictObject({
+  error: errorReply.shape.error.partial({ status: true }).extend({
+    errors: z.array(z.object({ message: z.string(), reason: z.string() })).optional(),
   }),
 });
 
@@ -44,13 +52,16 @@ export class Definitions {
       protos,
     }));
   });
+  private readonly compute: Api = { ...readDiscovery("compute", "v1"), name: "compute.v1" };
 
   /** What is wrong with a request or its reply. */
   problems({ method: verb, path, body, status, reply }: Exchange): string[] {
     const url = new URL(path, "http://localhost");
     const isVertex = /\/locations\/[a-z]+-[a-z]+\d+\//.test(url.pathname);
-    const [found] = this.apis
-      .filter(({ name }) => name.startsWith("aiplatform") === isVertex)
+    const apis = path.startsWith("/compute/")
+      ? [this.compute]
+      : this.apis.filter(({ name }) => name.startsWith("aiplatform") === isVertex);
+    const [found] = apis
       .flatMap((api) => api.methods.map((method) => ({ api, method })))
       .filter(({ method }) => method.verb === verb && method.path.test(url.pathname));
     if (!found) return [`${verb} ${path}: no such method`];
@@ -90,7 +101,9 @@ export class Definitions {
   }
 
   private failure(api: Api, reply: unknown): string[] {
-    const { data, error } = errorReply.safeParse(reply);
+    const { data, error } = (api === this.compute ? computeErrorReply : errorReply).safeParse(
+      reply,
+    );
     if (!data) return [`reply: ${z.prettifyError(error)}`];
     return (data.error.details ?? []).flatMap((one) =>
       this.packed(api, one, "reply.error.details"),
@@ -100,8 +113,8 @@ export class Definitions {
   private whole(api: Api, message: string | undefined, value: unknown, path: string): string[] {
     if (!message) return [`${path}: the method takes no body`];
     const problems = this.typed(api, message, value, path);
-    const proto = api.protos.lookup(`.google.cloud.${api.name}.${shortName(message)}`);
-    if (problems.length > 0 || !proto) return problems;
+    const proto = api.protos?.lookup(`.google.cloud.${api.name}.${shortName(message)}`);
+    if (problems.length > 0 || !proto || !api.protos) return problems;
     return protoProblems(api.protos.lookupType(proto.fullName), value, path);
   }
 
@@ -113,7 +126,7 @@ export class Definitions {
       return protoProblems(this.status.lookupType(name), fields, path, true);
     }
     const isKnown =
-      api.protos.lookup(`.${name}`) || name === "google.cloud.common.OperationMetadata";
+      api.protos?.lookup(`.${name}`) || name === "google.cloud.common.OperationMetadata";
     const message = [...api.messages.keys()].find((one) => name.endsWith(`.${shortName(one)}`));
     return isKnown && message
       ? this.whole(api, message, fields, path)

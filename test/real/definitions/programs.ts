@@ -1,5 +1,5 @@
 /** Declarations that between them set every argument that reaches Google. */
-import { job, node, POOL, request, vm } from "../../support/declare";
+import { job, node, POOL, request, slice, vm } from "../../support/declare";
 import { type Program, PROJECT, ZONE } from "../../support/stack";
 
 const kmsKeyName = `projects/${PROJECT}/locations/us-central1/keyRings/ring/cryptoKeys/key`;
@@ -35,6 +35,8 @@ const byTopology = {
   acceleratorConfig: { type: "V5LITE_POD", topology: "2x4" },
   networkConfigs: [network, { network: "second" }],
 };
+const { cidrBlock, schedulingConfig, ...fullSlice } = fullNode;
+const oneHost = { ...fullSlice, acceleratorType: "v5p-8", name: "host" };
 const legacy = {
   zone: "us-central1-b",
   description: "Everything",
@@ -153,6 +155,14 @@ export const everything = (desiredState?: string): Program => ({
       reservationName: `projects/${PROJECT}/locations/${ZONE}/reservations/held`,
     },
   }),
+  host: slice(oneHost),
+  hosts: slice({ ...fullSlice, reservationName: "held" }),
+  flexHost: slice({
+    acceleratorType: "v6e-8",
+    zone: "us-east5-a",
+    provisioningModel: "FLEX_START",
+    runDuration: { maxRunDuration: "1h" },
+  }),
   job: job(fullJob),
   tpuJob: job({ jobSpec: tpuJobSpec }),
 });
@@ -169,6 +179,14 @@ export const changes = (): Program => ({
     dataDisks: [],
     networkConfig: { ...network, enableExternalIps: false },
     desiredState: "STOPPED",
+  }),
+  host: slice({
+    ...oneHost,
+    description: "Changed",
+    labels: { team: "b" },
+    metadata: {},
+    tags: ["two"],
+    dataDisks: [{ sourceDisk: "other", mode: "READ_ONLY" }],
   }),
   legacy: node({ ...legacy, name: "legacy", tensorflowVersion: "2.13.0", desiredState: "STOPPED" }),
 });
