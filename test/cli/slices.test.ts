@@ -13,7 +13,7 @@ import { sliceKind } from "../../provider/tpu/slice/kind";
 import { ONE_HOST, OTHER_ZONE, slice, slicePool, vm } from "../support/declare";
 import { byHand, computeObjects, writesBeyondLabels } from "../support/emulator";
 import { metadataOf, runningIn, slicesIn, untilRunning } from "../support/slices";
-import { type Program, PROJECT, ZONE } from "../support/stack";
+import { FAST, type Program, PROJECT, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { outcome, useStandIn } from "./stand-in";
 
@@ -23,7 +23,7 @@ describe("the commands, with slices", () => {
   const world = useStandIn();
   const up = (program: Program) =>
     world.engine.up({ guard: { kind: sliceGuard, args: {} }, ...program });
-  const usual = { interval: 2, wait: 5000, signal: new AbortController().signal };
+  const usual = { interval: 2, wait: 5000, pace: FAST, signal: new AbortController().signal };
   const json = async (command: typeof status | typeof audit | typeof sshConfig, more = {}) => {
     const options = { ...usual, json: true, preview: false, ...more };
     const { stdout, stderr } = await outcome((screen) => command(world.stack, options, screen));
