@@ -21,6 +21,7 @@ export interface Scenario {
   steps: Record<string, [Declared | "keep", unknown[], Prelude?]>;
   /** A witness then checks each delete, each name and the budget. */
   isPool?: boolean;
+  readsMuch?: boolean;
   /** A create may then clear away the parts of an earlier one that never came to hold a TPU. */
   madeInParts?: boolean;
   /** What `objects` shows of ours once the stack is destroyed. Nothing, unless it cannot be deleted. */
@@ -115,6 +116,7 @@ export const scenarios: Record<string, Scenario> = {
   "tpu.Slice": {
     bystander: slice(),
     objects: sliceParts,
+    readsMuch: true,
     steps: {
       create: [slice({ name: "x", labels: { team: "a" } }), twoHosts("a undefined")],
       update: [slice({ name: "x", ...edited }), twoHosts("b go")],
@@ -126,6 +128,7 @@ export const scenarios: Record<string, Scenario> = {
     prepare: (emulator) => emulator.setCapacity(ZONE, 1),
     bystander: slice(ONE_HOST),
     objects: sliceParts,
+    readsMuch: true,
     steps: {
       create: [slice({ ...ONE_HOST, zones }), oneHost("undefined undefined", OTHER_ZONE)],
       update: [slice({ ...ONE_HOST, zones, ...edited }), oneHost("b go", OTHER_ZONE)],
@@ -135,6 +138,7 @@ export const scenarios: Record<string, Scenario> = {
     prepare: (emulator) => emulator.setCapacity(ZONE, 1),
     bystander: slice(),
     objects: sliceParts,
+    readsMuch: true,
     steps: {
       move: [slice({ zones, moveAfter: "0.02s" }), twoHosts("undefined undefined", OTHER_ZONE)],
     },

@@ -1,6 +1,6 @@
 /**
- * Fails the Nth request of each step, for every N and in every way, then runs the step again. A pool
- * reads so much that its reads share the faults out between them, unless `EVERY_READ` is set.
+ * Fails the Nth request of each step, for every N and in every way, then runs the step again. Pools and
+ * slices read so much that their reads share the faults out between them, unless `EVERY_READ` is set.
  */
 import assert from "node:assert/strict";
 import { FAULTS } from "../faults/inject";
@@ -12,8 +12,8 @@ const EVERY: Series[] = [{ first: 0, stride: 1 }];
 const WRITES = ["POST", "PATCH", "DELETE"].map((method) => ({ method, first: 0, stride: 1 }));
 const SHARED = Object.keys(FAULTS).filter((fault) => fault !== "abandoned");
 
-function seriesFor({ isPool }: Scenario, fault: string): Series[] {
-  if (!isPool || process.env.EVERY_READ || !SHARED.includes(fault)) return EVERY;
+function seriesFor({ isPool, readsMuch = isPool }: Scenario, fault: string): Series[] {
+  if (!readsMuch || process.env.EVERY_READ || !SHARED.includes(fault)) return EVERY;
   return [...WRITES, { method: "GET", first: SHARED.indexOf(fault), stride: SHARED.length }];
 }
 
