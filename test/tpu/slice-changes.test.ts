@@ -128,6 +128,13 @@ describe("a change to a slice", () => {
     assert.deepEqual([emulator.instances().length, emulator.templates()], [1, []]);
   });
 
+  it("to a machine type alone means one host", async () => {
+    const { stack } = world;
+    await stack.up({ a: slice() });
+    const single = slice({ acceleratorType: undefined, machineType: "ct5p-hightpu-4t" });
+    assert.deepEqual(await stack.preview({ a: single }), { a: "replace" });
+  });
+
   it("deletes nothing for hardware that the zone lacks", async () => {
     const { stack } = world;
     await stack.up({ a: slice() });

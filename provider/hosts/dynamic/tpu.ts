@@ -36,10 +36,10 @@ export type { UpcomingMaintenance, VmArgs, VmState } from "../../tpu/vm";
 /** Keeps `size` slices running, in whichever of its zones have room. Each member is a queued resource, or a `Slice`. */
 export class Pool extends resourceClass<PoolArgs, PoolState>(tpuPoolKind) {}
 
-/** A TPU in Compute Engine, of one host or several: v5p, v6e, TPU7x and what follows them. */
+/** A TPU in Compute Engine, of one host or several: v5p, v6e, TPU7x and what follows them. Its TypeScript type is `SliceResource`. */
 export const Slice = class Slice extends resourceClass<SliceArgs, SliceState>(sliceKind) {};
 
-/** An entry of a queued resource's `slices`. The type of the resource `Slice` is `SliceResource`. */
+// As a type, the name was released first for an entry of a queued resource's `slices`.
 export type Slice = RequestSlice;
 
 /** What `new Slice()` gives. */

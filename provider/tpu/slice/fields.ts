@@ -76,7 +76,17 @@ export const machineParts = {
   /** The generation and size, such as `v6e-16` or `tpu7x-64`. It gives the defaults of the next seven. */
   acceleratorType: acceleratorTypeField.keptIfOmitted(),
   /** Each host's machine type, such as `ct6e-standard-4t`. With `topology`, it serves in place of `acceleratorType`. */
-  machineType: word("ct6e-standard-4t").keptIfOmitted(),
+  machineType: word("ct6e-standard-4t")
+    .keptIfOmitted()
+    // Alone it means one host, whatever the slice has now.
+    .sameIf(
+      (declared, actual, outputs, spec) =>
+        declared === actual &&
+        (!!spec.acceleratorType ||
+          !!spec.topology ||
+          !!spec.hostCount ||
+          (outputs.hostCount ?? 1) === 1),
+    ),
   /** The arrangement of chips, such as `4x4` or `2x2x4`. */
   topology: topologyField.keptIfOmitted(),
   /** By default, the topology's chips over the machine type's. */
