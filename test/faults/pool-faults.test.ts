@@ -7,6 +7,7 @@ import { StandIn } from "../cli/stand-in";
 import { OTHER_ZONE, pool } from "../support/declare";
 import { letListsCatchUp, preempted, useStack, writes } from "../support/emulator";
 import { namesIn, NEW_RUNTIME, reaches } from "../support/pools";
+import { itUnless, NO_PATCH } from "../support/readings";
 import { ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { onRequest } from "./arrivals";
@@ -93,15 +94,19 @@ describe("a pool, at awkward moments", () => {
     "a new label": { node: { labels: { team: "ml" } } },
   };
   for (const [what, edit] of Object.entries(edits)) {
-    it(`shows no change after ${what}, while the lists show what was before`, async () => {
-      await up({ size: 2, minReady: 2 });
-      await reaches(world.emulator, 2);
-      freezeLists();
-      await up({ size: 2, ...edit });
-      assert.deepEqual(await world.stack.preview(), { sweep: "same" });
-      await world.stack.assertConverged();
-      letListsCatchUp(world.emulator);
-    });
+    const obstacles = edit === edits["a new label"] ? [NO_PATCH] : [];
+    itUnless(...obstacles)(
+      `shows no change after ${what}, while the lists show what was before`,
+      async () => {
+        await up({ size: 2, minReady: 2 });
+        await reaches(world.emulator, 2);
+        freezeLists();
+        await up({ size: 2, ...edit });
+        assert.deepEqual(await world.stack.preview(), { sweep: "same" });
+        await world.stack.assertConverged();
+        letListsCatchUp(world.emulator);
+      },
+    );
   }
 
   it("keeps through a rename the members that the lists do not show yet", async () => {
