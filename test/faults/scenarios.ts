@@ -2,7 +2,7 @@
 import type { Emulator } from "../../emulator";
 import { boundTo, DEVICE, FPGA, IMAGES, SERVERS } from "../cyborg/emulated";
 import { bitstream, deviceStatus, profile, request as accelerators } from "../cyborg/programs";
-import { job, node, ONE_HOST, OTHER_ZONE, request, slice, vm } from "../support/declare";
+import { job, node, ONE_HOST, OTHER_ZONE, request, slice, slicePool, vm } from "../support/declare";
 import { computeObjects } from "../support/emulator";
 import { metadataOf } from "../support/slices";
 import { type Declared, type TestStack, ZONE } from "../support/stack";
@@ -134,13 +134,18 @@ export const scenarios: Record<string, Scenario> = {
       update: [slice({ ...ONE_HOST, zones, ...edited }), oneHost("b go", OTHER_ZONE)],
     },
   },
-  "tpu.Slice that waits, and moves to a second zone": {
-    prepare: (emulator) => emulator.setCapacity(ZONE, 1),
-    bystander: slice(),
+  "tpu.Pool of slices": {
+    bystander: slice(ONE_HOST),
     objects: sliceParts,
     readsMuch: true,
+    madeInParts: true,
     steps: {
-      move: [slice({ zones, moveAfter: "0.02s" }), twoHosts("undefined undefined", OTHER_ZONE)],
+      create: [slicePool({ size: 1, minReady: 1 }), twoHosts("undefined undefined")],
+      heal: [
+        "keep",
+        twoHosts("undefined undefined"),
+        async (emulator, stack) => emulator.preempt(stack.outputs("a").members[0].request),
+      ],
     },
   },
   "vertex.CustomJob": {

@@ -164,6 +164,17 @@ describe("a slice", () => {
     });
   }
 
+  it("is made by the very next run, after a failure between parts", async () => {
+    const { emulator, stack } = world;
+    emulator.fault({ kind: "drop", method: "POST", path: "instanceTemplates" });
+    emulator.fault({ kind: "status", status: 401, path: "instanceTemplates/", times: Infinity });
+    await assert.rejects(stack.up({ a: slice() }));
+    assert.equal(stack.outputs("a").state, "NO_GROUP");
+    emulator.clearFaults();
+    await stack.up();
+    assert.deepEqual([only().state, emulator.templates().length], ["ACTIVE", 1]);
+  });
+
   const LOSSES: Record<string, (id: string, vm: string) => void> = {
     "fails while its VMs run on": (id) => world.emulator.failSlice(id),
     "has a VM shut down": (_id, name) => world.emulator.shutDown(name),
@@ -195,6 +206,24 @@ describe("a slice", () => {
     emulator.setQuota(ZONE, undefined);
     await up;
     assert.equal(stack.outputs("a").reason, undefined);
+  });
+
+  it("ends in the second zone alone, after a kill at any write of its move", async () => {
+    const { emulator, stack } = world;
+    emulator.setCapacity(ZONE, 0);
+    const program = { a: slice({ zones, moveAfter: "0.01s" }) };
+    for (let count = PARTS.length + 1; count <= 3 * PARTS.length; count++) {
+      let left = count;
+      const stop = onRequest(emulator, ({ method, path }) => {
+        if (method !== "GET" && !path.includes("listManaged") && --left === 0) stack.kill();
+      });
+      await assert.rejects(stack.up(program));
+      stop();
+      await stack.up();
+      assert.equal(only().zone, OTHER_ZONE);
+      await stack.destroy();
+      assert.deepEqual(computeObjects(emulator), []);
+    }
   });
 
   it("waits on in the last zone when all are full", async () => {

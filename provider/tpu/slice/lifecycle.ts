@@ -17,7 +17,7 @@ import { follow, HOW_TO_STOP, watch } from "../waiting";
 import { instanceBody, partBodies } from "./body";
 import { DEFAULT_MOVE_AFTER, type SliceSpec } from "./fields";
 import { faultsOf, healthOfLive, stateOf } from "./health";
-import { identifySlice, ownParts, sign, signatureOf } from "./marks";
+import { identifySlice, ownParts, partNames, sign, signatureOf } from "./marks";
 import { GROUPS, INSTANCES, isMultiHost, type LiveSlice, type Part } from "./objects";
 import { hasSeveralHosts } from "./shape";
 import { computeApi, SliceStore } from "./store";
@@ -89,10 +89,20 @@ async function makeParts(id: string, spec: SliceSpec, step: Step): Promise<LiveS
   const { run, context, deadline } = step;
   const { uid, sent } = step.once(id, () => ({ uid: randomUUID(), sent: new Set<string>() }));
   const description = sign(id, uid, context);
+  // If the step fails, state shows a remnant, so the next `up` looks before it decides.
+  const accepted = (): void => {
+    const { policy } = partNames(id);
+    step.accepted(id);
+    step.saw<LiveSlice>({
+      name: id,
+      vms: [],
+      policy: { name: lastSegment(policy), selfLink: policy, description },
+    });
+  };
   for (const [at, [name, body]] of partBodies(id, spec, context).entries()) {
     const found = sent.has(name) ? await computeApi(run).get<Part>(name) : undefined;
     if (signatureOf(found)?.uid === uid) {
-      step.accepted(id);
+      accepted();
       continue;
     }
     const send = (): Promise<Operation> => {
@@ -103,7 +113,7 @@ async function makeParts(id: string, spec: SliceSpec, step: Step): Promise<LiveS
     const operation = await (at === 0
       ? throttled(step, send)
       : retry(run, send, { on: ["rate-limit"], deadline }));
-    step.accepted(id);
+    accepted();
     await finish(operation, step, name === id);
   }
   return slices(step).get(id);
