@@ -32,9 +32,13 @@ function variables(emulator: Emulator): [string, string][] {
   ];
 }
 
-async function open(folder: string) {
+/** With `stored`, the stack has only the settings that it had when that was written. */
+async function open(folder: string, stored?: string) {
   const emulator = await startEmulator({ operationMs: 50, workers: 1 });
-  const project = await Project.create(emulatorSettings(emulator));
+  const settings = Object.entries(emulatorSettings(emulator)).filter(
+    ([key]) => stored?.includes(key) ?? true,
+  );
+  const project = await Project.create(Object.fromEntries(settings));
   project.env.WORKER = emulator.workers()[0]!.address;
   cpSync(join(folder, "index.js"), join(project.dir, "index.js"));
   return { emulator, project };
@@ -85,9 +89,9 @@ describe("stored state", function () {
     it(`${name} opens with the installed code, shows no change and is destroyed`, async () => {
       const folder = join(FIXTURES, name);
       if (process.env.RECORD_STATE === name) await record(folder);
-      const { emulator, project } = await open(folder);
-      Object.assign(emulator.state, JSON.parse(readFileSync(join(folder, "cloud.json"), "utf8")));
       const stored = readFileSync(join(folder, "stack.json"), "utf8");
+      const { emulator, project } = await open(folder, stored);
+      Object.assign(emulator.state, JSON.parse(readFileSync(join(folder, "cloud.json"), "utf8")));
       writeFileSync(
         join(project.dir, "stack.json"),
         variables(emulator).reduce(

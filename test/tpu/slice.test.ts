@@ -72,6 +72,7 @@ describe("a slice", () => {
     emulator.offerTypes(ZONE, ["tpu8x-standard-4t"]);
     const hardware = { machineType: "tpu8x-standard-4t", topology: "2x2x4", imageFamily: "next" };
     await stack.up({ a: slice({ acceleratorType: undefined, ...hardware }) });
+    assert.equal(stack.outputs("a").bootDiskType, "hyperdisk-balanced");
     assert.equal(stack.outputs("a").hosts.length, 4);
   });
 

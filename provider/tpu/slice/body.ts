@@ -19,7 +19,7 @@ import {
 } from "./fields";
 import { type Asked, partNames } from "./marks";
 import { type AttachedDisk, itemsOf, type NetworkInterface, type Properties } from "./objects";
-import { hasSeveralHosts, IMAGE_PROJECT, shapeOf } from "./shape";
+import { bootDiskTypeOf, hasSeveralHosts, IMAGE_PROJECT, shapeOf } from "./shape";
 
 export const DEFAULT_SCOPES = [
   "devstorage.read_only",
@@ -102,7 +102,7 @@ function propertiesFor(spec: SliceSpec, context: StepContext): Properties {
   const isTemplate = hasSeveralHosts(spec);
   const zonal = (collection: string, name: string): string =>
     isTemplate ? name : zonalName(project, zone, collection, name);
-  const { bootDiskType: diskType = generation?.bootDiskType } = spec;
+  const { bootDiskType: diskType = bootDiskTypeOf(generation) } = spec;
   const image = imageOf(spec);
   const keys = Object.keys(metadata);
   const asked: Asked = { image, diskType, keys, group: isTemplate ? spec.name : undefined };
@@ -115,7 +115,7 @@ function propertiesFor(spec: SliceSpec, context: StepContext): Properties {
     diskEncryptionKey: key?.kmsKeyName ? key : undefined,
     initializeParams: {
       sourceImage: image,
-      diskType: diskType && zonal("diskTypes", diskType),
+      diskType: zonal("diskTypes", diskType),
       diskSizeGb: String(spec.bootDiskSizeGb ?? DEFAULT_BOOT_DISK_GB),
     },
   };

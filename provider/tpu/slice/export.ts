@@ -8,7 +8,7 @@ import { DEFAULT_SCOPES } from "./body";
 import { DEFAULT_BOOT_DISK_GB, modelOf } from "./fields";
 import { healthOfLive } from "./health";
 import { type LiveSlice, propertiesOf } from "./objects";
-import { IMAGE_PROJECT, shapeOf } from "./shape";
+import { bootDiskTypeOf, IMAGE_PROJECT, shapeOf } from "./shape";
 
 /** Takes out of `args` whatever it would have by default. */
 function dropDefaults(args: Values, defaults: Values): void {
@@ -37,7 +37,7 @@ export const sliceExporter: Exporter<LiveSlice> = {
       hostCount: shapeOf({ ...args, hostCount: undefined }).hostCount,
       imageFamily: generation?.imageFamily,
       imageProject: IMAGE_PROJECT,
-      bootDiskType: generation?.bootDiskType,
+      bootDiskType: bootDiskTypeOf(generation),
       bootDiskSizeGb: DEFAULT_BOOT_DISK_GB,
       provisioningModel: modelOf({ ...args, provisioningModel: undefined }),
     });

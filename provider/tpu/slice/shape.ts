@@ -60,6 +60,10 @@ export const GENERATIONS: Generation[] = [
   },
 ];
 
+/** A generation that the table lacks is a later one, and those have taken only Hyperdisk. */
+export const bootDiskTypeOf = (generation?: Generation): string =>
+  generation?.bootDiskType ?? "hyperdisk-balanced";
+
 export interface Shape extends DeclaredShape {
   generation?: Generation;
   chips?: number;

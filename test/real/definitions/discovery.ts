@@ -30,15 +30,35 @@ const NAME = "[^/:]+/[^/:]+(/[^/:]+/[^/:]+)*";
 const CALL =
   /^ {8}(\w+)\(paramsOrCallback[^]*?rootUrl \+\s*'(.+?)'[^]*?method: '(\w+)'[^]*?pathParams: \[([^]*?)\]/gm;
 
-function memberOf(node: ts.PropertySignature, source: ts.SourceFile): Member {
-  const text = node.type!.getText(source).replace(/ \| null$|Schema\$/g, "");
-  const isList = /\[\]$|^Array</.test(text);
-  const entry = /\[key: string\]: (\w+)/.exec(text)?.[1];
-  return {
-    type: entry ?? text.replace("[]", ""),
-    container: isList ? "list" : entry && entry !== "any" ? "map" : undefined,
-    outputOnly: /\* Output only\./.test(node.getFullText(source)),
+/** Compute Engine declares some messages in place. Each is added to `messages` under its path. */
+function addMessage(
+  messages: Discovery["messages"],
+  name: string,
+  members: readonly ts.TypeElement[],
+  source: ts.SourceFile,
+): void {
+  const memberOf = (node: ts.PropertySignature, path: string): Member => {
+    const declared = ts.isUnionTypeNode(node.type!) ? node.type.types[0]! : node.type!;
+    const element = ts.isArrayTypeNode(declared)
+      ? declared.elementType
+      : ts.isTypeReferenceNode(declared) && declared.typeArguments?.[0];
+    const held = element || declared;
+    const inPlace = ts.isTypeLiteralNode(held) ? held.members : [];
+    const entry = inPlace.find(ts.isIndexSignatureDeclaration)?.type;
+    const isMessage = inPlace.length > 0 && !entry;
+    if (isMessage) addMessage(messages, path, inPlace, source);
+    const type = isMessage ? path : (entry ?? held).getText(source).replace("Schema$", "");
+    return {
+      type,
+      container: element ? "list" : entry && type !== "any" ? "map" : undefined,
+      outputOnly: /^\s*\/\*\*[^]*\* Output only\./.test(node.getFullText(source)),
+    };
   };
+  const named = members.filter(ts.isPropertySignature).map((member) => {
+    const key = member.name.getText(source);
+    return [key, memberOf(member, `${name}.${key}`)] as const;
+  });
+  messages.set(name, new Map(named));
 }
 
 export function readDiscovery(service: string, version: string): Discovery {
@@ -46,18 +66,9 @@ export function readDiscovery(service: string, version: string): Discovery {
   const types = readFileSync(`${stem}.d.ts`, "utf8");
   const source = ts.createSourceFile("api.d.ts", types, ts.ScriptTarget.Latest);
   const namespace = source.statements.find(ts.isModuleDeclaration)!.body as ts.ModuleBlock;
-  const messages: Discovery["messages"] = new Map(
-    namespace.statements
-      .filter(ts.isInterfaceDeclaration)
-      .map(({ name, members }) => [
-        name.text.replace("Schema$", ""),
-        new Map(
-          members
-            .filter(ts.isPropertySignature)
-            .map((member) => [member.name.getText(source), memberOf(member, source)]),
-        ),
-      ]),
-  );
+  const messages: Discovery["messages"] = new Map();
+  for (const { name, members } of namespace.statements.filter(ts.isInterfaceDeclaration))
+    addMessage(messages, name.text.replace("Schema$", ""), members, source);
   const signatures = types.matchAll(/\(params\?: (Params[\w$]+), .*<Schema\$(\w+)>>;/g);
   const responses = new Map([...signatures].map(([, params, response]) => [params, response!]));
 
@@ -72,6 +83,8 @@ export function readDiscovery(service: string, version: string): Discovery {
       const params = `Params$Resource$${resource}$${name[0]!.toUpperCase()}${name.slice(1).toLowerCase()}`;
       const own = messages.get(params);
       const keys = [...(own?.keys() ?? []), ...messages.get("StandardParameters")!.keys()];
+      // This revision advises the parameter in each such method's text, and @googleapis/compute 42 declares it.
+      if (name === "aggregatedList") keys.push("returnPartialSuccess");
       return {
         id: `${resource.replaceAll("$", ".").toLowerCase()}.${name}`,
         verb,
