@@ -67,7 +67,7 @@ export class GoogleApi {
     const listing: Listing<T> = { items: [], unreachable: [] };
     let pageToken: string | undefined;
     for (let pages = 0; pages < limits.pages; pages++) {
-      const query = { filter, ...this.dialect.pageQuery, pageToken };
+      const query = { filter, ...this.dialect.pageQuery(parent), pageToken };
       const body = await this.send("GET", `${parent}/${collection}`, { query });
       const page = this.dialect.readPage<T>(body, collection);
       listing.items.push(...page.items);

@@ -21,8 +21,8 @@ export interface Operation {
 
 export interface Dialect {
   explainReply(reply: Reply): CloudError;
-  /** The query that asks for the largest page. */
-  pageQuery: Record<string, string>;
+  /** The query that asks for the largest page of a list under `parent`. */
+  pageQuery(parent: string): Record<string, string | undefined>;
   readPage<T>(body: unknown, collection: string): Page<T>;
   readOperation(body: unknown): Operation;
 }

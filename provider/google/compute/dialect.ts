@@ -8,8 +8,11 @@ type Scoped<T> = Record<string, T[] | undefined> & { warning?: { code?: string }
 
 export const computeDialect: Dialect = {
   explainReply,
-  // Without the second, one zone's outage fails the list of a whole project.
-  pageQuery: { maxResults: "500", returnPartialSuccess: "true" },
+  pageQuery: (parent) => ({
+    maxResults: "500",
+    // Without it, one zone's outage fails the list of a whole project.
+    returnPartialSuccess: parent.endsWith("/aggregated") ? "true" : undefined,
+  }),
   readPage<T>(body: unknown, collection: string): Page<T> {
     const {
       items = [],

@@ -4,7 +4,7 @@ import { explainReply, explainStatus, type Status } from "./errors";
 /** The form that Cloud TPU and Vertex AI share: `google.rpc.Status` and `google.longrunning`. */
 export const standardDialect: Dialect = {
   explainReply,
-  pageQuery: { pageSize: "1000" },
+  pageQuery: () => ({ pageSize: "1000" }),
   readPage<T>(body: unknown, collection: string): Page<T> {
     const page = body as Record<string, T[]> & Partial<Omit<Page<T>, "items">>;
     const { unreachable = [], nextPageToken } = page;
