@@ -1,6 +1,7 @@
 import { guardKind } from "../google/guard";
 import { INPUTS_LABEL, marksIn } from "../google/labels";
 import { defaultPlace, missingPlace } from "../google/location";
+import { warnUnlessRehearsed } from "../google/rehearsal";
 import { lastSegment } from "../google/standard/names";
 import { defineKind } from "../lifecycle/kind";
 import { digest } from "../lifecycle/ownership";
@@ -82,11 +83,14 @@ export const customJobKind = defineKind<JobSpec, Job>({
     project: draft.project ?? (await defaultPlace(run, "project", previous.project)),
     region: draft.region ?? (await defaultPlace(run, "region", previous.region)),
   }),
-  validate: (draft, step) => [
-    ...(["project", "region"] as const).filter((place) => !draft[place]).map(missingPlace),
-    ...jobProblems(draft.jobSpec ?? {}),
-    ...jobDoubts(draft.jobSpec ?? {}, step),
-  ],
+  validate(draft, step) {
+    warnUnlessRehearsed(step, "vertexEndpoint");
+    return [
+      ...(["project", "region"] as const).filter((place) => !draft[place]).map(missingPlace),
+      ...jobProblems(draft.jobSpec ?? {}),
+      ...jobDoubts(draft.jobSpec ?? {}, step),
+    ];
+  },
   guard: () => jobGuard,
   inspection: { configKey: "customJobs", inventory: jobInventory, capacity: jobCapacity },
   // The service chooses a job's id, so only its marks lead to it.

@@ -1,3 +1,4 @@
+import { warnUnlessRehearsed } from "../../google/rehearsal";
 import { policyProblems } from "../../pool/fields";
 import { poolKind } from "../../pool/kind";
 import type { PoolStatus } from "../../pool/outputs";
@@ -32,6 +33,7 @@ async function checkSlices(draft: Draft<TpuPoolSpec>, step: Step): Promise<Probl
     return { ...sliceOf(pool), project, zone, zones };
   };
   adviseOnAddresses(step);
+  warnUnlessRehearsed(step, "computeEndpoint");
   return [
     ...slicePoolProblems(draft),
     ...underSlice(draft, await offerProblems(asked(draft), asked(step.recorded), step)),

@@ -1,3 +1,4 @@
+import { warnUnlessRehearsed } from "../../google/rehearsal";
 import { defineKind } from "../../lifecycle/kind";
 import { HOUR } from "../../run/run";
 import { located, locationProblems, replacementRefusal, zonalNaming, zonesOf } from "../location";
@@ -42,6 +43,7 @@ export const sliceKind = defineKind<SliceSpec, LiveSlice>({
   endpoint: (_values, { run }) => computeApi(run).endpoint,
   async validate(draft, step) {
     adviseOnAddresses(step);
+    warnUnlessRehearsed(step, "computeEndpoint");
     return [
       ...locationProblems(draft),
       ...machineProblems(draft),

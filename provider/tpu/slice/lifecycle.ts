@@ -40,12 +40,17 @@ function describe(live: LiveSlice | undefined): string {
 }
 
 /** Waits for one of the operations that take seconds. */
-export async function finish(started: Operation, step: Step, creating = false): Promise<void> {
+export async function finish(
+  started: Operation,
+  step: Step,
+  doing: string,
+  creating = false,
+): Promise<void> {
   const ended = started.done
     ? started
     : await step.waitFor(async (): Promise<WaitResult<Operation | undefined>> => {
         const now = await computeApi(step.run).poll(started);
-        return now && !now.done ? { waiting: "being changed" } : { done: now };
+        return now && !now.done ? { waiting: doing } : { done: now };
       });
   if (ended?.failure) throw ended.failure(creating);
 }
@@ -114,7 +119,7 @@ async function makeParts(id: string, spec: SliceSpec, step: Step): Promise<LiveS
       ? throttled(step, send)
       : retry(run, send, { on: ["rate-limit"], deadline }));
     accepted();
-    await finish(operation, step, name === id);
+    await finish(operation, step, "being made", name === id);
   }
   return slices(step).get(id);
 }
@@ -203,7 +208,9 @@ export async function deleteSlice(live: LiveSlice, step: Step): Promise<void> {
   for (const { selfLink } of own) {
     try {
       await unlessGone(
-        api.start("DELETE", pathOf(selfLink)).then((started) => finish(started, step)),
+        api
+          .start("DELETE", pathOf(selfLink))
+          .then((started) => finish(started, step, "being deleted")),
       );
     } catch (error) {
       // A group that a killed run asked for may have appeared since the slice was read.

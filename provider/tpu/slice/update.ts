@@ -36,7 +36,7 @@ async function call(
   step: Step,
 ): Promise<void> {
   const name = `${pathOf(vm.selfLink)}/${method}`;
-  await finish(await computeApi(step.run).start("POST", name, request), step);
+  await finish(await computeApi(step.run).start("POST", name, request), step, "being changed");
 }
 
 const setLabels = (vm: Instance, labels: unknown, step: Step): Promise<void> =>
@@ -73,7 +73,7 @@ async function changeVm(
       ...Object.fromEntries(whole.map(([path, key]) => [key, writes.get(path)])),
     };
     const query = { mostDisruptiveAllowedAction: "REFRESH" };
-    await finish(await api.start("PUT", name, { query, body }), step);
+    await finish(await api.start("PUT", name, { query, body }), step, "being changed");
     vm = await api.send<Instance>("GET", name);
     writes = writesTo(vm);
   }
