@@ -84,6 +84,7 @@ function schedulingOf(spec: SliceSpec): Properties["scheduling"] {
   const isSpot = provisioningModel === "SPOT";
   const ends = provisioningModel !== "STANDARD" || limit !== undefined;
   // A group refuses spot VMs that delete themselves.
+  // eslint-disable-next-line no-restricted-syntax -- a field's value, and no request
   const action = isSpot && hasSeveralHosts(spec) ? "STOP" : "DELETE";
   return {
     provisioningModel,
