@@ -1,10 +1,12 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { emulatorCommand } from "./commands/emulator";
+import { firstCommands } from "./commands/first-commands";
 import { selftestCommand } from "./commands/selftest-command";
 import { stackCommands } from "./commands/stack-commands";
-import { printableLines } from "./output/text";
+import { workerCommands } from "./commands/worker-commands";
 import { workerLogsCommand } from "./commands/worker-logs";
+import { printableLines } from "./output/text";
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- found by name, wherever this is built to
 const { version } = require("pulumi-accelerators/package.json") as { version: string };
@@ -14,7 +16,9 @@ const program = new Command("pulumi-accelerators")
   .version(version)
   .addHelpText("after", "\nFor a command's options and examples: pulumi-accelerators keep --help");
 for (const command of [
+  ...firstCommands(),
   ...stackCommands(),
+  ...workerCommands(),
   selftestCommand(),
   emulatorCommand(),
   workerLogsCommand(),

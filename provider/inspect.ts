@@ -1,9 +1,9 @@
-/** The stack commands' one way into the provider. Only the self-test is particular to a service. */
+/** The stack commands' one way into the provider. Only the self-test, prices, offers and the first pool are particular to a service. */
 export { type Discovered, discoverAdoptable, discoverMarkable } from "./inspect/discover";
 export { hideRepliesFromDebugOutput } from "./hosts/dynamic/sdk-internals";
 export { isAbandoned, trackAll } from "./inspect/creating";
 export { isPool, keeperOf, stepOn } from "./inspect/pools";
-export type { PoolKeeper } from "./pool/keeper";
+export type { About, PoolKeeper } from "./pool/keeper";
 export type { Action } from "./pool/model";
 export { isDeclared, isLost, type Observation } from "./inspect/observation";
 export { unmark } from "./inspect/release";
@@ -25,7 +25,7 @@ export {
   type Tracked,
 } from "./inspect/state";
 export { capacityOf, isExpired, isFinished, machinesOf, reasonOf, survey } from "./inspect/survey";
-export type { Capacity, Machines } from "./lifecycle/inspection";
+export type { Capacity, LogReader, Machines, PublicKey } from "./lifecycle/inspection";
 export { describeState, isDead, type Standing, standingOf } from "./lifecycle/health";
 export { allSettled } from "./run/all-settled";
 export { configSizeWarning } from "./run/config-size";
@@ -38,3 +38,12 @@ export { didYouMean } from "./schema/suggest";
 export { type Values, valuesOf } from "./schema/fields";
 export * as tpuSelftest from "./tpu/selftest";
 export type { Settings } from "./run/settings";
+export { installKey } from "./inspect/access";
+export { heldLots } from "./lifecycle/lots";
+export { atOnce } from "./run/at-once";
+export { type Effects, type Forecast, FORECAST_VARIABLE, type Lot } from "./run/forecast";
+export { shellWord } from "./google/gcloud";
+export { firstPool } from "./tpu/first-pool";
+export { findOffers, type Offer } from "./tpu/offers";
+export { type Price, type Prices, pricesOf } from "./tpu/prices";
+export { PRICED_TIERS, type PricedTier } from "./tpu/prices/rates";

@@ -2,13 +2,14 @@
 import { InvalidArgumentError, Option } from "commander";
 import parseDuration from "parse-duration";
 import { printableLines } from "../output/text";
-import type { Stack, Terminal } from "../stack/stack";
+import { projectFolder } from "../stack/project";
+import { NoStackSelected, type Stack, type Terminal } from "../stack/stack";
 
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 export const terminal: Terminal = {
   out: (text) => console.log(text),
-  err: (text) => console.error(printableLines(text)),
+  err: (text) => console.error(text.split("\t").map(printableLines).join("\t")),
   interactive: process.stdout.isTTY && process.env.TERM !== "dumb",
   colour: process.stdout.isTTY && process.stdout.hasColors(),
 };
@@ -16,17 +17,18 @@ export const terminal: Terminal = {
 export function durationOption(
   flags: string,
   description: string,
-  usual: string,
+  usual: string | undefined,
   least: number,
 ): Option {
   const parse = (text: string): number => {
     const ms = /^(\d+(\.\d+)?[smh])+$/.test(text) ? (parseDuration(text) ?? -1) : -1;
     if (ms >= least * 1000 && ms <= LONGEST_TIMER) return ms;
     throw new InvalidArgumentError(
-      `Give a time with a unit, such as ${usual}, of ${least}s or more.`,
+      `Give a time with a unit, such as ${usual ?? "2h"}, of ${least}s or more.`,
     );
   };
-  return new Option(flags, description).argParser(parse).default(parse(usual), usual);
+  const option = new Option(flags, description).argParser(parse);
+  return usual ? option.default(parse(usual), usual) : option;
 }
 
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -63,7 +65,27 @@ export function open(stack: string | undefined): Promise<Stack> {
   return load<typeof import("../stack/automation")>("../stack/automation").openStack(stack);
 }
 
+/** For a command that also works outside a project. */
+export async function stackConfig(stack: string | undefined): Promise<Record<string, string>> {
+  if (!stack && !projectFolder()) return {};
+  try {
+    return await (await open(stack)).config();
+  } catch (error) {
+    if (error instanceof NoStackSelected) return {};
+    throw error;
+  }
+}
+
 export function load<Module>(path: string): Module {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- import() cannot load it under ts-node
   return require(path) as Module;
+}
+
+export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : NaN;
+    if (value >= min && value <= max) return value;
+    const range = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `of ${min} or more`;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
 }

@@ -3,21 +3,13 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import type { Controls, EmulatorOptions } from "../../emulator";
 import { DEFAULTS } from "../../emulator/options";
 import { checkReadings, type Readings } from "../../emulator/readings";
+import { wholeNumber } from "./common";
 
 /** Next to 8470, which TPU workers use. */
-const DEFAULT_PORT = 8469;
+export const DEFAULT_PORT = 8469;
 const MOST_WORKERS = 256;
 const LOG_LIMIT = 10_000;
 const CONTROL_TIMEOUT_MS = 10_000;
-
-function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
-  return (text) => {
-    const value = /^\d+$/.test(text) ? Number(text) : NaN;
-    if (value >= min && value <= max) return value;
-    const range = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `of ${min} or more`;
-    throw new InvalidArgumentError(`Give a whole number ${range}.`);
-  };
-}
 
 function json(text: string): unknown {
   try {
@@ -36,7 +28,17 @@ function reading(text: string, earlier: Partial<Readings> = {}): Partial<Reading
   }
 }
 
+const APIS = ["tpu", "compute", "vertex", "billing", "quotas", "logging"];
+
+/** The settings that send all of a stack's calls for Google to the emulator. */
+export function emulatorSettings(url: string, accessToken: string): Record<string, string> {
+  return { ...Object.fromEntries(APIS.map((api) => [`${api}Endpoint`, url])), accessToken };
+}
+
 function stackConfig(url: string, token: string): string {
+  const lines = Object.entries(emulatorSettings(url, JSON.stringify(token))).map(
+    ([key, value]) => `  accelerators:${key}: ${value}`,
+  );
   return `
 The emulator is running; Ctrl-C stops it. To use it, put this in Pulumi.<stack>.yaml:
 
@@ -44,10 +46,7 @@ config:
   accelerators:project: demo-project
   accelerators:zone: us-central1-b
   accelerators:region: us-central1
-  accelerators:tpuEndpoint: ${url}
-  accelerators:computeEndpoint: ${url}
-  accelerators:vertexEndpoint: ${url}
-  accelerators:accessToken: ${JSON.stringify(token)}
+${lines.join("\n")}
   accelerators:openstack:
     auth:
       auth_url: ${url}/identity
@@ -77,9 +76,18 @@ async function serve(options: EmulatorOptions): Promise<void> {
   await emulator.close();
 }
 
-async function send(command: Command, control: string, body: unknown): Promise<unknown> {
+function send(command: Command, name: string, body: unknown): Promise<unknown> {
   const options = command.optsWithGlobals<{ url?: string; port: number; token: string }>();
   const { port, token, url = `http://127.0.0.1:${port}` } = options;
+  return callControl(url, token, name, body);
+}
+
+export async function callControl(
+  url: string,
+  token: string,
+  control: string,
+  body: unknown,
+): Promise<unknown> {
   const response = await fetch(`${url.replace(/\/+$/, "")}/emulator/${control}`, {
     method: "POST",
     headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },

@@ -1,264 +1,41 @@
-/** `keep`: watches a stack's TPUs, and has Pulumi replace those that are lost. */
-import { setTimeout as delay } from "node:timers/promises";
-import {
-  allSettled,
-  describeState,
-  formatElapsed,
-  inspectionOf,
-  isExpired,
-  isFinished,
-  isLost,
-  messageOf,
-  MINUTE,
-  type Observation,
-  readState,
-  SECOND,
-  type StoredResource,
-  survey,
-  type Tracked,
-} from "../../provider/inspect";
-import { Journal } from "../output/journal";
-import { whyNotRestorable } from "../stack/restorable";
-import { exitCode, type Stack, StackLocked, type Terminal } from "../stack/stack";
-import { type PoolOptions, PoolsKeeper, STATE_LIFE } from "./keep-pools";
+/** `keep`: tends a stack's TPUs, logs what happens, and runs the user's command for each event. */
+import { SECOND } from "../../provider/inspect";
+import { COMMAND_EVENT } from "../keep/events";
+import { Handlers } from "../keep/handlers";
+import { Keeper, type KeeperOptions } from "../keep/keeper";
+import { asJson, asLine, Journal } from "../output/journal";
+import type { Stack, Terminal } from "../stack/stack";
 
-export interface KeepOptions extends PoolOptions {
-  /** Whether to ask again for what ended by its run duration. */
-  renew?: boolean;
-  /** The first pause after a failure. It doubles each time. */
-  backoff?: number;
+export interface KeepOptions extends KeeperOptions {
+  json?: boolean;
+  /** Shell text. */
+  onEvent?: string;
+  /** The events that it is run for. By default, all. */
+  events?: string[];
 }
 
-const FIRST_BACKOFF = 30 * SECOND;
-const LONGEST_BACKOFF = 15 * MINUTE;
-/** A zone that does not answer is left for the next look. */
-const PATIENCE = 10 * SECOND;
+/** Time for a command to pass on that `keep` has stopped. */
+const LAST_WORDS = 3 * SECOND;
 
-const LOCK_REMINDER = 10 * MINUTE;
-
-const STACK = "stack";
-
-const urnOf = ({ stored }: Tracked): string => stored.urn;
-
-/** Pulumi could only wait for such a one, and would hold the lock meanwhile. */
-const isEnding = ({ health }: Observation): boolean => health?.phase === "ending";
-
-class Keeper {
-  private resources: StoredResource[] = [];
-  private tracked: Tracked[] = [];
-  private readAt = -Infinity;
-  /** Attempts since each TPU last ran, so that one that keeps failing in the queue backs off too. */
-  private readonly attempts = new Map<string, { count: number; notBefore: number }>();
-  private readonly pools: PoolsKeeper;
-  private readonly unresolved = new Set<string>();
-  private incomplete = false;
-  private partlyLost = false;
-  private destroying = false;
-  /** The reading of state that `destroying` goes with. */
-  private historyFor?: number;
-  private lockReportedAt = -Infinity;
-
-  constructor(
-    private readonly stack: Stack,
-    private readonly options: KeepOptions,
-    private readonly journal: Journal,
-  ) {
-    this.pools = new PoolsKeeper(stack, options, journal);
+export async function keep(
+  stack: Stack,
+  options: KeepOptions,
+  terminal: Terminal,
+): Promise<number> {
+  const { json, onEvent, events, once, wait, signal } = options;
+  if (events && !onEvent)
+    throw new Error("--events chooses when to run a command. Give that with --on-event.");
+  const handlers = onEvent
+    ? new Handlers(onEvent, (text) => journal.log(COMMAND_EVENT, text))
+    : undefined;
+  const journal: Journal = new Journal((entry) => {
+    terminal.out((json ? asJson : asLine)(entry));
+    if (entry.event !== COMMAND_EVENT && (events?.includes(entry.event) ?? true))
+      handlers?.handle(entry);
+  });
+  try {
+    return await new Keeper(stack, options, journal).run();
+  } finally {
+    await (once ? handlers?.finish(wait, signal) : handlers?.finish(LAST_WORDS));
   }
-
-  async run(): Promise<number> {
-    const { pools, journal, options } = this;
-    await this.readState();
-    const pooled =
-      pools.count > 0 ? `${pools.count} ${pools.count === 1 ? "pool" : "pools"} and ` : "";
-    if (!options.once) journal.log("watching", `${pooled}${this.tracked.length} TPUs`);
-    // A pool needs no lock, so it must not wait for a restore that does.
-    await allSettled([this.watch(), pools.run()]);
-    const { findings, incomplete } = pools.outcome;
-    if (options.once)
-      return exitCode({
-        findings: findings || this.unresolved.size > 0 || this.partlyLost,
-        incomplete: incomplete || this.incomplete,
-      });
-    journal.log("stopped", "on a signal");
-    return exitCode({});
-  }
-
-  private async watch(): Promise<void> {
-    const { once, interval, wait, signal } = this.options;
-    const deadline = Date.now() + wait;
-    while (!signal.aborted) {
-      const next = await this.pass().catch((error: unknown) => this.survive(error));
-      if (next === "again") continue;
-      if (once && (next === "idle" || Date.now() >= deadline)) break;
-      await delay(interval, undefined, { signal }).catch(() => undefined);
-    }
-  }
-
-  private async pass(): Promise<"idle" | "waiting" | "again"> {
-    if (Date.now() - this.readAt > STATE_LIFE) await this.readState();
-    let observations = await this.look(this.tracked);
-    this.incomplete = observations.some(({ error }) => error);
-    this.partlyLost = observations.some(({ health }) => health?.partlyLost);
-    // Someone may have removed or replaced it on purpose since state was read.
-    if (observations.some((one) => this.isNews(one)) && Date.now() - this.readAt > SECOND) {
-      const suspects = new Set(observations.filter(isLost).map(urnOf));
-      await this.readState();
-      const confirmed = await this.look(this.tracked.filter((one) => suspects.has(urnOf(one))));
-      observations = [...observations.filter((one) => !isLost(one)), ...confirmed];
-    }
-    if (
-      observations.some(
-        (one) => one.condition === "gone" && (this.destroying || this.isNews(one)),
-      ) &&
-      this.historyFor !== this.readAt
-    ) {
-      this.historyFor = this.readAt;
-      this.destroying = await this.stack.destroyIsUnfinished();
-    }
-    for (const observation of observations) this.note(observation);
-    const due = observations.filter((one) => this.isDue(one));
-    if (due.length > 0 && !this.options.signal.aborted) {
-      await this.restore(due);
-      return "again";
-    }
-    this.journal.forget(STACK);
-    const awaited = observations.some((one) => isEnding(one) && this.mayTry(one));
-    return awaited ? "waiting" : "idle";
-  }
-
-  private async readState(): Promise<void> {
-    const began = Date.now();
-    this.resources = await this.stack.resources();
-    this.pools.learn(this.resources, this.stack.pending(), began);
-    const { tracked } = readState(this.resources);
-    this.tracked = tracked.filter(({ kind }) => inspectionOf(kind).restorable);
-    this.readAt = Date.now();
-    const urns = new Set(this.tracked.map(urnOf));
-    for (const urn of this.unresolved) if (!urns.has(urn)) this.unresolved.delete(urn);
-  }
-
-  private look(resources: Tracked[]): Promise<Observation[]> {
-    return survey(resources, this.options.once ? undefined : PATIENCE);
-  }
-
-  private isOver(observation: Observation): boolean {
-    return isFinished(observation) || (this.options.renew === false && isExpired(observation));
-  }
-
-  private obstacleTo(observation: Observation): string | undefined {
-    const { stored, condition } = observation;
-    if (this.isOver(observation)) return "its declared time is over, so it is not asked for again.";
-    const deleting = this.stack
-      .pending()
-      .some(({ type, resource }) => type === "deleting" && resource.urn === stored.urn);
-    if (deleting || (this.destroying && condition === "gone"))
-      return "Pulumi has begun to delete it, and has not finished. Finish that, or run `pulumi up --refresh` to have it back.";
-    if (stored.retainOnDelete && condition === "dead")
-      return "retainOnDelete keeps the dead one, which holds its name.";
-    return whyNotRestorable(stored, this.resources);
-  }
-
-  private mayTry(observation: Observation): boolean {
-    const notBefore = this.attempts.get(urnOf(observation))?.notBefore ?? 0;
-    return isLost(observation) && !this.obstacleTo(observation) && Date.now() >= notBefore;
-  }
-
-  private isDue(observation: Observation): boolean {
-    return this.mayTry(observation) && !isEnding(observation);
-  }
-
-  private isNews(observation: Observation): boolean {
-    return (
-      this.isDue(observation) ||
-      (isLost(observation) && !this.isOver(observation) && !this.unresolved.has(urnOf(observation)))
-    );
-  }
-
-  private note(observation: Observation): void {
-    const { name, state, outputs, health, error } = observation;
-    const urn = urnOf(observation);
-    const where = `${name} is ${describeState({ state }, health)} in ${outputs.zone}`;
-    if (error) return this.journal.say(urn, "unreadable", `${name}: ${error}`);
-    if (isLost(observation) && this.isOver(observation)) {
-      this.unresolved.delete(urn);
-      return this.options.once
-        ? undefined
-        : this.journal.say(urn, "skipped", `${name}: ${this.obstacleTo(observation)}`);
-    }
-    if (isLost(observation)) {
-      if (!this.unresolved.has(urn)) this.journal.say(urn, "lost", where);
-      this.unresolved.add(urn);
-      const obstacle = this.obstacleTo(observation);
-      if (obstacle) this.journal.say(urn, "skipped", `${name}: ${obstacle}`);
-      return;
-    }
-    const running = health?.phase === "running" && !health.unwell;
-    const wasUnwell = this.journal.last(urn)?.startsWith("unwell");
-    if (this.unresolved.delete(urn)) this.journal.log("restored", where);
-    else if (running && (wasUnwell || this.attempts.has(urn))) this.journal.log("running", where);
-    if (health?.unwell) this.journal.say(urn, "unwell", where);
-    else if (running || !wasUnwell) this.journal.forget(urn);
-    if (running) this.attempts.delete(urn);
-  }
-
-  private async restore(due: Observation[]): Promise<void> {
-    const losses = due.map(urnOf);
-    if (!this.journal.last(STACK)?.startsWith("locked")) {
-      this.journal.say(STACK, "restoring", due.map(({ name }) => name).join(", "));
-    }
-    this.readAt = -Infinity;
-    const errors = await this.stack.restore(losses).catch((error: unknown) => {
-      if (error instanceof StackLocked || this.options.once) throw error;
-      return new Map(losses.map((urn) => [urn, messageOf(error)]));
-    });
-    this.journal.forget(STACK);
-    await this.readState();
-    for (const before of due) {
-      const error = errors.get(urnOf(before));
-      const after = this.tracked.find((one) => urnOf(one) === urnOf(before));
-      // One resource's failure can end the run before another's turn, which then comes at once.
-      if (!error && errors.size > 0 && after?.context.seen?.uid === before.context.seen?.uid)
-        continue;
-      const pause = this.backOff(urnOf(before));
-      if (!error) continue;
-      const next = this.options.once ? "" : ` Next attempt in ${formatElapsed(pause)}.`;
-      this.journal.log(
-        "failed",
-        `${before.name}: ${before.account.run.secrets.hide(error)}${next}`,
-      );
-    }
-  }
-
-  private backOff(urn: string): number {
-    const { once, backoff = FIRST_BACKOFF } = this.options;
-    const count = this.attempts.get(urn)?.count ?? 0;
-    const pause = once ? Infinity : Math.min(backoff * 2 ** count, LONGEST_BACKOFF);
-    this.attempts.set(urn, { count: count + 1, notBefore: Date.now() + pause });
-    return pause;
-  }
-
-  private survive(error: unknown): "waiting" {
-    if (error instanceof StackLocked) this.reportLock(error);
-    else if (this.options.once) throw error;
-    else if (!this.options.signal.aborted) this.journal.say(STACK, "error", messageOf(error));
-    return "waiting";
-  }
-
-  /** A killed run never lets go, so this is said again now and then, with the lock's age. */
-  private reportLock({ message, since }: StackLocked): void {
-    const isSame = this.journal.last(STACK) === `locked ${message}`;
-    if (isSame && Date.now() - this.lockReportedAt < LOCK_REMINDER) return;
-    const age = since ? ` It was taken ${formatElapsed(Math.max(0, Date.now() - since))} ago.` : "";
-    this.journal.log(
-      "locked",
-      `${message}${age} Waiting for it. If that run was killed, \`pulumi cancel\` ends the lock.`,
-    );
-    this.journal.remember(STACK, "locked", message);
-    this.lockReportedAt = Date.now();
-  }
-}
-
-export function keep(stack: Stack, options: KeepOptions, terminal: Terminal): Promise<number> {
-  return new Keeper(stack, options, new Journal((line) => terminal.out(line))).run();
 }

@@ -1,7 +1,5 @@
 /** `release`: takes resources out of a stack, and leaves their objects as they are but for the marks. */
 import {
-  didYouMean,
-  isPool,
   logicalNameOf,
   messageOf,
   readState,
@@ -10,37 +8,8 @@ import {
   unmark,
 } from "../../provider/inspect";
 import { printable } from "../output/text";
+import { selectWhole } from "../stack/select";
 import { EXIT, type Stack, type Terminal } from "../stack/stack";
-
-/** A logical name, a URN, or the name of a component such as a fleet. */
-function select(name: string, tracked: Tracked[]): Tracked[] {
-  const isCalled = (urn = ""): boolean => urn === name || logicalNameOf(urn) === name;
-  const own = tracked.filter(({ stored }) => isCalled(stored.urn));
-  if (own.length > 1)
-    throw new Error(
-      `${name} could be any of these. Give the URN:\n${own.map(({ stored }) => stored.urn).join("\n")}`,
-    );
-  // The stack is every other resource's parent, and is too much to release by a slip.
-  const found =
-    own.length > 0
-      ? own
-      : tracked.filter(
-          ({ stored }) =>
-            isCalled(stored.parent) && !stored.parent?.includes("::pulumi:pulumi:Stack::"),
-        );
-  if (found.length > 0) return found;
-  const pool = tracked.find((one) => isPool(one) && one.name === name.replace(/-\d+$/, ""));
-  if (pool)
-    throw new Error(
-      `${name} is a slot of the pool ${pool.name}, which would fill it again. Release the whole pool.`,
-    );
-  const hint =
-    didYouMean(
-      name,
-      tracked.map((one) => one.name),
-    ) || " `status` lists them.";
-  throw new Error(`the stack has no accelerator or job called ${name}.${hint}`);
-}
 
 /** Pulumi would refuse too, but only after the marks had gone. */
 function refuseIfTied({ name, stored }: Tracked, staying: StoredResource[]): void {
@@ -59,7 +28,9 @@ function refuseIfTied({ name, stored }: Tracked, staying: StoredResource[]): voi
 export async function release(stack: Stack, names: string[], terminal: Terminal): Promise<number> {
   const resources = await stack.resources();
   const { tracked } = readState(resources);
-  const chosen = new Set(names.flatMap((name) => select(name, tracked)));
+  const chosen = new Set(
+    selectWhole(names, tracked, "which would fill it again. Release the whole pool."),
+  );
   const staying = resources.filter((stored) => ![...chosen].some((one) => one.stored === stored));
   for (const one of chosen) refuseIfTied(one, staying);
 

@@ -1,9 +1,7 @@
 /** The arguments of `selftest`. It works outside a Pulumi project, and inside one takes the stack's settings. */
 import { createInterface } from "node:readline/promises";
 import { Command } from "commander";
-import { projectFolder } from "../stack/project";
-import { NoStackSelected } from "../stack/stack";
-import { durationOption, enter, load, open, stopSignal, terminal } from "./common";
+import { durationOption, enter, load, stackConfig, stopSignal, terminal } from "./common";
 import type { SelftestOptions } from "./selftest";
 
 interface Arguments extends Omit<SelftestOptions, "signal"> {
@@ -26,22 +24,12 @@ async function confirm(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim());
 }
 
-async function stackConfig({ stack }: Arguments): Promise<Record<string, string>> {
-  if (!stack && !projectFolder()) return {};
-  try {
-    return await (await open(stack)).config();
-  } catch (error) {
-    if (error instanceof NoStackSelected) return {};
-    throw error;
-  }
-}
-
 async function perform(given: Arguments): Promise<void> {
   enter(given.cwd);
   const { settingsIn } = load<typeof import("../../provider/inspect")>("../../provider/inspect");
   const { project, zone, endpoint } = given;
   const endpoints = { tpuEndpoint: endpoint, computeEndpoint: endpoint };
-  const settings = settingsIn(await stackConfig(given), { project, zone, ...endpoints });
+  const settings = settingsIn(await stackConfig(given.stack), { project, zone, ...endpoints });
   const signal = given.create
     ? stopSignal("Stopping, once all that was made has been deleted.")
     : new AbortController().signal;

@@ -1,91 +1,27 @@
 /** `ssh-config`: an OpenSSH host entry for every worker of every slice. */
-import { isIP } from "node:net";
 import {
-  describeState,
   inspectionOf,
   isDeclared,
   isPool,
-  type Machines,
-  machinesOf,
   type Observation,
   readState,
   survey,
+  type Tracked,
 } from "../../provider/inspect";
-import { byText, claimName, printable, renderJson } from "../output/text";
+import { byText, printable, renderJson } from "../output/text";
+import { observeNamed } from "../stack/select";
 import { exitCode, type Stack, type Terminal } from "../stack/stack";
+import { isAddress, notesOn, workersOf } from "../workers/workers";
 
 export interface SshOptions {
   external?: boolean;
   json?: boolean;
+  /** Only the addresses, a line for each. */
+  hosts?: boolean;
+  names?: string[];
   user?: string;
   identityFile?: string;
   proxyJump?: string;
-}
-
-type Host = Machines["hosts"][number];
-
-interface Worker extends Host {
-  host: string;
-  /** The resource's logical name. */
-  resource: string;
-  /** The node's short name. */
-  node: string;
-  zone: string;
-  slice: number;
-  address: string;
-  /** Changes with each replacement, whose new host keys would otherwise look like an attack. */
-  hostKeyAlias: string;
-}
-
-/** The states in which a node, an instance and a group can be logged in to. */
-const UP = ["READY", "RUNNING", "ACTIVE"];
-
-/** Nothing else may reach ssh's config, where a line break starts a directive and `*` is a pattern. */
-const hostWord = (text: string): string =>
-  text
-    .toLowerCase()
-    .replace(/[^a-z0-9._-]+/g, "-")
-    .replace(/^[-.]+/, "") || "tpu";
-
-const isAddress = (text = ""): boolean => isIP(text) !== 0 && !text.includes("%");
-
-function workersOf(observation: Observation, external: boolean, taken: Set<string>): Worker[] {
-  const { name: resource, outputs } = observation;
-  const slices = machinesOf(observation);
-  const stem = claimName(hostWord(resource), taken);
-  const made = Date.parse(String(outputs.createTime)) || 0;
-  return slices.flatMap(({ name: node, state, hosts }, slice) =>
-    (UP.includes(state ?? "") ? hosts : []).map((host) => {
-      const alias = claimName(
-        `${stem}${slices.length > 1 ? `-s${slice}` : ""}-w${host.worker}`,
-        taken,
-      );
-      return {
-        host: alias,
-        resource,
-        node,
-        zone: String(outputs.zone),
-        slice,
-        ...host,
-        address: (external ? host.externalIp : host.internalIp) ?? "",
-        hostKeyAlias: `${alias}.${made}`,
-      };
-    }),
-  );
-}
-
-function notesOn(observation: Observation, workers: Worker[]): string[] {
-  const { name, state, health, error } = observation;
-  if (workers.length === 0)
-    return [`Left out ${name}: ${error ?? `it is ${describeState({ state }, health)}.`}`];
-  return machinesOf(observation).flatMap(({ name: node, state, standing, reason, caveat }) => {
-    const listed = workers.some((worker) => worker.node === node);
-    if (!listed) return `Left out the slice ${node} of ${name}: it is ${state ?? "not listed"}.`;
-    return [
-      ...(standing === "UNWELL" ? [`${node} of ${name} is unwell: ${reason ?? state}`] : []),
-      ...(caveat ? [`${name}: ${caveat}`] : []),
-    ];
-  });
 }
 
 function optionLines({ user, identityFile, proxyJump }: SshOptions): string[] {
@@ -107,21 +43,28 @@ function optionLines({ user, identityFile, proxyJump }: SshOptions): string[] {
   });
 }
 
+async function observe(stack: Stack, names: string[], terminal: Terminal): Promise<Observation[]> {
+  const hasMachines = (one: Tracked): boolean => {
+    const { machines, restorable } = inspectionOf(one.kind);
+    if (isPool(one) || machines) return true;
+    if (restorable || names.length > 0)
+      terminal.err(printable(`Left out ${one.name}: a ${one.kind.noun} has no VM to log in to.`));
+    return false;
+  };
+  if (names.length > 0) return (await observeNamed(stack, names)).filter(hasMachines);
+  const { tracked } = readState(await stack.resources());
+  return (await survey(tracked.filter(hasMachines)))
+    .filter(isDeclared)
+    .sort((a, b) => byText(a.name, b.name));
+}
+
 export async function sshConfig(
   stack: Stack,
   options: SshOptions,
   terminal: Terminal,
 ): Promise<number> {
   const shared = optionLines(options);
-  const { tracked } = readState(await stack.resources());
-  const slices = tracked.filter((one) => isPool(one) || inspectionOf(one.kind).machines);
-  for (const { name, kind } of tracked.filter((one) => !slices.includes(one))) {
-    if (inspectionOf(kind).restorable)
-      terminal.err(printable(`Left out ${name}: a ${kind.noun} has no VM to log in to.`));
-  }
-  const observations = (await survey(slices))
-    .filter(isDeclared)
-    .sort((a, b) => byText(a.name, b.name));
+  const observations = await observe(stack, options.names ?? [], terminal);
   const taken = new Set<string>();
   const workers = observations.flatMap((observation) => {
     const { name, condition } = observation;
@@ -138,7 +81,8 @@ export async function sshConfig(
     [`Host ${host}`, `HostName ${address}`, `HostKeyAlias ${hostKeyAlias}`, ...shared].join("\n  "),
   );
   if (options.json) terminal.out(renderJson(workers));
-  else if (entries.length > 0) terminal.out(entries.join("\n\n"));
-  else terminal.err("The stack has no running workers.");
+  else if (entries.length === 0) terminal.err("The stack has no running workers.");
+  else if (options.hosts) terminal.out(workers.map(({ address }) => address).join("\n"));
+  else terminal.out(entries.join("\n\n"));
   return exitCode({ incomplete: observations.some(({ error }) => error) });
 }

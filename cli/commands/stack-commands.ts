@@ -1,29 +1,26 @@
 /** The commands that work on a stack. Their code is loaded only when one runs, so help is quick. */
-import { Command } from "commander";
-import type { Stack } from "../stack/stack";
-import { durationOption, enter, load, open, repeated, stopSignal, terminal } from "./common";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { EVENTS } from "../keep/events";
+import { durationOption, load, repeated, stopSignal, terminal } from "./common";
+import { stackCommand } from "./stack-command";
 
-function stackCommand<Options>(
-  name: string,
-  description: string,
-  examples: string[],
-  perform: (stack: Stack, options: Options, names: string[]) => Promise<number>,
-): Command {
-  const lines = examples.map((example) => `  pulumi-accelerators ${name} ${example}`.trimEnd());
-  const command = new Command(name)
-    .description(description)
-    .option("-s, --stack <name>", "the stack (default: the selected one)")
-    .option("-C, --cwd <folder>", "the Pulumi project's folder (default: this one)")
-    .addHelpText("after", ["\nExamples:", ...lines, `\n${EXIT_CODES}`].join("\n"));
-  return command.action(async () => {
-    const options = command.opts();
-    enter(options.cwd);
-    process.exitCode = await perform(await open(options.stack), options as Options, command.args);
-  });
+function eventList(text: string): string[] {
+  const events = text.split(",").map((event) => event.trim());
+  if (events.every((event) => EVENTS.includes(event))) return events;
+  throw new InvalidArgumentError(`Give some of these, with commas between: ${EVENTS.join(", ")}.`);
 }
 
-const EXIT_CODES =
-  "Exit codes: 0 done, 1 error, 2 a leak or a loss (audit, keep --once), 3 part could not be read.";
+function planCommand(): Command {
+  return stackCommand<import("./plan").PlanOptions>(
+    "plan",
+    "preview the stack, and say what is asked for, changed and given up, in chips and money",
+    ["", "--markdown --stack prod"],
+    (stack, options) => load<typeof import("./plan")>("./plan").plan(stack, options, terminal),
+  )
+    .option("--refresh", "plan for `pulumi up --refresh`")
+    .addOption(new Option("--markdown", "print Markdown, for a pull request").conflicts("json"))
+    .option("--json", "print JSON");
+}
 
 function statusCommand(): Command {
   return stackCommand<import("./status").StatusOptions>(
@@ -39,6 +36,7 @@ function statusCommand(): Command {
       );
     },
   )
+    .option("--no-cost", "leave out prices, and do not ask for them")
     .option("--watch", "keep showing it until interrupted")
     .addOption(durationOption("--interval <time>", "the time between looks", "10s", 1))
     .option("--json", "print JSON; with --watch, a line for each look");
@@ -48,18 +46,38 @@ function keepCommand(): Command {
   return stackCommand<import("./keep").KeepOptions>(
     "keep",
     "keep the stack's pools full, and restore its other TPUs as they were last applied",
-    ["", "--once --stack prod"],
-    async (stack, options) => {
+    ["", "--once --stack prod", "train --events running --on-event ./restart.sh"],
+    async (stack, options, names) => {
       const signal = stopSignal("Stopping, once any Pulumi run has finished.");
       const { keep } = load<typeof import("./keep")>("./keep");
-      return keep(stack, { ...options, signal }, terminal);
+      return keep(stack, { ...options, names, signal }, terminal);
     },
   )
+    .argument("[names...]", "only these pools, fleets and TPUs")
+    .option(
+      "--on-event <command>",
+      "run this shell command for each event, with the event as JSON on its input",
+    )
+    .option("--events <list>", "run it only for these, such as lost,running", eventList)
+    .addOption(
+      durationOption(
+        "--max-wait <time>",
+        "a longer wait for chips is an event and a finding",
+        undefined,
+        1,
+      ),
+    )
+    .option("--json", "log each event as a line of JSON")
     .option("--once", "try each loss once and exit, for cron and CI")
     .option("--no-renew", "do not ask again for a queued resource that ended by its run duration")
     .addOption(durationOption("--interval <time>", "the time between looks", "5s", 1))
     .addOption(
-      durationOption("--wait <time>", "how long --once waits for a lock or a dying TPU", "10m", 0),
+      durationOption(
+        "--wait <time>",
+        "how long --once waits for a lock, a dying TPU or a command",
+        "10m",
+        0,
+      ),
     );
 }
 
@@ -106,28 +124,13 @@ function auditCommand(): Command {
     .option("--json", "print JSON");
 }
 
-function sshConfigCommand(): Command {
-  return stackCommand<import("./ssh-config").SshOptions>(
-    "ssh-config",
-    "print an OpenSSH host entry for every worker of every slice",
-    ["--external --user me > ~/.ssh/tpus", "--proxy-jump bastion"],
-    (stack, options) =>
-      load<typeof import("./ssh-config")>("./ssh-config").sshConfig(stack, options, terminal),
-  )
-    .option("--external", "use external addresses in place of internal ones")
-    .option("--user <user>", "log in as this user")
-    .option("--identity-file <file>", "use this private key")
-    .option("--proxy-jump <host>", "connect through this host")
-    .option("--json", "print JSON");
-}
-
 export function stackCommands(): Command[] {
   return [
+    planCommand(),
     statusCommand(),
     keepCommand(),
     adoptCommand(),
     releaseCommand(),
     auditCommand(),
-    sshConfigCommand(),
   ];
 }

@@ -10,6 +10,8 @@ import {
   machinesOf,
   messageOf,
   type Observation,
+  type Price,
+  pricesOf,
   readState,
   reasonOf,
   type Standing,
@@ -17,12 +19,15 @@ import {
   survey,
   trackAll,
 } from "../../provider/inspect";
+import { money, priceNotes, sumOf } from "../output/money";
 import { renderTable } from "../output/table";
 import { byText, printable, printableLines, renderJson } from "../output/text";
 import { EXIT, exitCode, type Stack, type Terminal } from "../stack/stack";
 
 export interface StatusOptions {
   json?: boolean;
+  /** False leaves out prices, and asks for none. */
+  cost?: boolean;
   watch?: boolean;
   /** The time between looks under `watch`, in milliseconds. */
   interval: number;
@@ -33,7 +38,7 @@ const CONDITIONS = ["problem", "waiting", "ok"] as const;
 const COLOURS = { problem: "red", waiting: "yellow", ok: "reset" } as const;
 const CLEAR_SCREEN = "\u001b[H\u001b[2J";
 
-interface Row extends Capacity {
+interface Row extends Omit<Capacity, "generation" | "stopped">, Partial<Price> {
   name: string;
   kind: string;
   id: string;
@@ -51,7 +56,7 @@ interface Row extends Capacity {
   upToDate?: boolean;
 }
 
-interface Total {
+interface Total extends Partial<Price> {
   zone?: string;
   tier?: string;
   running: number;
@@ -64,7 +69,17 @@ function conditionOf(observation: Observation): Row["condition"] {
   return health.phase === "running" || health.phase === "idle" ? "ok" : "waiting";
 }
 
-function rowOf(observation: Observation): Row {
+/** What its running chips cost. Its provider's settings say where to ask. */
+async function costOf(observation: Observation): Promise<Partial<Price> & { failure?: string }> {
+  const { running: chips, generation, tier } = capacityOf(observation);
+  if (!chips) return {};
+  const prices = await pricesOf(observation.account.run);
+  const price = prices.of({ chips, generation, tier, zone: String(observation.outputs.zone) });
+  return { ...sumOf(price ? [price] : []), failure: prices.failure };
+}
+
+function rowOf(observation: Observation, { usdPerHour, listPriceOf }: Partial<Price> = {}): Row {
+  const { generation, stopped, ...capacity } = capacityOf(observation);
   const { name, kind, id, outputs, state, condition, health } = observation;
   const slices = machinesOf(observation);
   const { zone, region, createTime, createdAt } = outputs as Record<string, string | undefined>;
@@ -73,7 +88,9 @@ function rowOf(observation: Observation): Row {
     kind: kind.type,
     id,
     zone: zone ?? region,
-    ...capacityOf(observation),
+    ...capacity,
+    usdPerHour,
+    listPriceOf,
     state,
     condition: conditionOf(observation),
     standing:
@@ -85,6 +102,11 @@ function rowOf(observation: Observation): Row {
   };
 }
 
+const costIn = (rows: Row[]): Partial<Price> =>
+  sumOf(
+    rows.flatMap(({ usdPerHour, listPriceOf }) => (usdPerHour ? { usdPerHour, listPriceOf } : [])),
+  );
+
 function totalsOf(rows: Row[]): Total[] {
   const totals = new Map<string, Total>();
   for (const { zone, tier, chips, running = 0, role = "holder" } of rows) {
@@ -94,7 +116,19 @@ function totalsOf(rows: Row[]): Total[] {
     total.running += running;
     totals.set(`${zone} ${tier}`, total);
   }
-  return [...totals].sort(([a], [b]) => byText(a, b)).map(([, total]) => total);
+  return [...totals]
+    .sort(([a], [b]) => byText(a, b))
+    .map(([key, total]) => ({
+      ...total,
+      ...costIn(rows.filter(({ zone, tier }) => key === `${zone} ${tier}`)),
+    }));
+}
+
+function costLine(rows: Row[]): string {
+  const unpriced = rows.reduce((sum, one) => sum + (one.usdPerHour ? 0 : (one.running ?? 0)), 0);
+  const cost = money(costIn(rows));
+  const rest = unpriced > 0 ? ` No price is known for ${unpriced} running chips.` : "";
+  return `${cost ? `What runs costs ${cost} an hour.` : ""}${rest}`.trim();
 }
 
 function ageOf(createTime = ""): string | undefined {
@@ -102,7 +136,7 @@ function ageOf(createTime = ""): string | undefined {
   return Number.isNaN(age) ? undefined : formatSpan(age);
 }
 
-function render(rows: Row[], totals: Total[], colour?: boolean): string {
+function render(rows: Row[], totals: Total[], priced: boolean, colour?: boolean): string {
   const lines = renderTable(
     ["NAME", "ZONE", "TYPE", "TIER", "STATE", "AGE", "REASON"],
     rows.map(({ name, zone, type, tier, state, createTime, reason }) => [
@@ -116,10 +150,10 @@ function render(rows: Row[], totals: Total[], colour?: boolean): string {
   });
   if (totals.length === 0) return painted.join("\n");
   const chips = renderTable(
-    ["ZONE", "TIER", "CHIPS RUNNING", "CHIPS DECLARED"],
-    totals.map(({ zone, tier, running, declared }) => [zone, tier, running, declared]),
+    ["ZONE", "TIER", "CHIPS RUNNING", "CHIPS DECLARED", ...(priced ? ["COST AN HOUR"] : [])],
+    totals.map((one) => [one.zone, one.tier, one.running, one.declared, money(one)]),
   );
-  return `${painted.join("\n")}\n\n${chips}`;
+  return [painted.join("\n"), chips, priced && costLine(rows)].filter(Boolean).join("\n\n");
 }
 
 async function show(stack: Stack, options: StatusOptions, terminal: Terminal): Promise<number> {
@@ -127,16 +161,22 @@ async function show(stack: Stack, options: StatusOptions, terminal: Terminal): P
     await trackAll(readState(await stack.resources()), stack.pending()),
   );
   const rank = ({ condition }: Row): number => CONDITIONS.indexOf(condition);
-  const rows = observations.map(rowOf).sort((a, b) => rank(a) - rank(b) || byText(a.name, b.name));
+  const priced = options.cost !== false;
+  const costs = priced ? await Promise.all(observations.map(costOf)) : [];
+  const rows = observations
+    .map((one, at) => rowOf(one, costs[at]))
+    .sort((a, b) => rank(a) - rank(b) || byText(a.name, b.name));
   const report = { resources: rows, totals: totalsOf(rows) };
   if (options.json) {
     terminal.out(options.watch ? printableLines(JSON.stringify(report)) : renderJson(report));
   } else if (rows.length === 0) {
     terminal.err("The stack has no accelerators or jobs. `pulumi up` creates what is declared.");
   } else {
-    const table = render(rows, report.totals, terminal.colour);
+    const table = render(rows, report.totals, priced, terminal.colour);
     const start = terminal.interactive ? CLEAR_SCREEN : "\n";
     terminal.out(options.watch ? `${start}${new Date().toISOString()}\n${table}` : table);
+    const failure = costs.find((one) => one.failure)?.failure;
+    for (const note of priceNotes(costs, failure)) terminal.err(printable(note));
   }
   const uncounted = rows
     .filter(({ standing, chips }) => standing && !chips)

@@ -1,3 +1,5 @@
+import { stripVTControlCharacters } from "node:util";
+
 /** Control characters, and the invisible ones that reorder or break a line. */
 const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
 
@@ -12,6 +14,12 @@ export function printable(text: string): string {
 /** As `printable`, keeping the lines. In JSON or in a quoted string, the escapes read back as they were. */
 export function printableLines(text: string): string {
   return text.replace(UNPRINTABLE, (character) => (character === "\n" ? "\n" : escaped(character)));
+}
+
+/** A line that a program printed, after where it came from. Its colours are dropped. */
+export function sourcedLine(source: string, line: string): string {
+  const cells = stripVTControlCharacters(line).split("\t");
+  return `${printable(source)}: ${cells.map(printable).join("\t")}`;
 }
 
 export function renderJson(value: unknown): string {

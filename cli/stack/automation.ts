@@ -1,22 +1,53 @@
 /** A real stack, through the Automation API. */
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import * as automation from "@pulumi/pulumi/automation/index.js";
 import {
+  type Forecast,
+  FORECAST_VARIABLE,
   logicalNameOf,
+  messageOf,
   type PendingOperation,
   RESTORING_VARIABLE,
   type StoredResource,
 } from "../../provider/inspect";
 import { projectFolder } from "./project";
-import { pulumiCommand, runPulumi } from "./pulumi-command";
+import { explainAbsence, runPulumi } from "./pulumi-command";
 import { replay } from "./replay";
 import { whyNotRestorable } from "./restorable";
-import { NoStackSelected, type Stack, StackLocked, type Uncreated } from "./stack";
+import {
+  NoStackSelected,
+  type PlannedStep,
+  type Preview,
+  type Stack,
+  StackLocked,
+  type Uncreated,
+} from "./stack";
 
 const KEEP_MESSAGE = "pulumi-accelerators keep";
 const HISTORY_DEPTH = 100;
 
 const sourcesOf = ({ propertyDependencies }: StoredResource): string[] =>
   Object.values(propertyDependencies ?? {}).flatMap((urns) => urns ?? []);
+
+const OPS: Record<string, PlannedStep["op"]> = {
+  same: "same",
+  create: "create",
+  update: "update",
+  delete: "delete",
+  import: "import",
+  replace: "replace",
+  "create-replacement": "replace",
+};
+
+/** A replacement takes the engine several steps, and a refresh or a read changes nothing. */
+function plannedIn(steps: automation.StepEventMetadata[]): PlannedStep[] {
+  const planned = steps.flatMap(({ urn, type, op, old }): [string, PlannedStep][] =>
+    OPS[op] ? [[urn, { urn, oldUrn: old?.urn, type, op: OPS[op] }]] : [],
+  );
+  return [...new Map(planned).values()];
+}
 
 class AutomatedStack implements Stack {
   readonly folder = projectFolder() ?? process.cwd();
@@ -45,6 +76,24 @@ class AutomatedStack implements Stack {
     return (await this.preview({}))
       .filter(({ op }) => op === "create")
       .map(({ urn, type, new: goal }) => ({ urn, type, inputs: goal?.inputs ?? {} }));
+  }
+
+  async foresee(refresh?: boolean): Promise<Preview> {
+    const scratch = mkdtempSync(join(tmpdir(), "accelerators-plan-"));
+    const file = join(scratch, "forecasts.jsonl");
+    writeFileSync(file, "");
+    this.stack.workspace.envVars[FORECAST_VARIABLE] = file;
+    try {
+      const outcome = await this.preview({ refresh }).then(
+        (steps) => ({ steps: plannedIn(steps) }),
+        (error: unknown) => ({ steps: [], failure: messageOf(error) }),
+      );
+      const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
+      return { ...outcome, forecasts: lines.map((line) => JSON.parse(line) as Forecast) };
+    } finally {
+      delete this.stack.workspace.envVars[FORECAST_VARIABLE];
+      rmSync(scratch, { recursive: true });
+    }
   }
 
   async lastUpFailed(): Promise<boolean> {
@@ -147,9 +196,10 @@ class AutomatedStack implements Stack {
 
 /** The named stack, or the selected one, of the project in the working directory. */
 export async function openStack(name?: string): Promise<Stack> {
+  const command = await automation.PulumiCommand.get().catch(explainAbsence);
   const workspace = await automation.LocalWorkspace.create({
     workDir: process.cwd(),
-    pulumiCommand: await pulumiCommand(),
+    pulumiCommand: Object.assign(command, { run: runPulumi }),
   });
   const chosen = name ?? (await workspace.stack())?.name;
   if (!chosen)

@@ -2,7 +2,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { PulumiCommand } from "@pulumi/pulumi/automation/index.js";
 import { messageOf } from "../../provider/inspect";
 import { StackLocked } from "./stack";
 
@@ -34,6 +33,11 @@ function adviceOn(cause: string, args: string[]): string {
   return `. Mend Pulumi.${stack?.split("/").at(-1) ?? "STACK"}.yaml: Pulumi reads it before any update.`;
 }
 
+export function explainAbsence(error: unknown): never {
+  if (!messageOf(error).includes("ENOENT")) throw error;
+  throw new Error("the pulumi command is not on PATH. Install Pulumi, or add its folder.");
+}
+
 export async function runPulumi(
   args: string[],
   cwd: string,
@@ -63,19 +67,11 @@ export async function runPulumi(
     text(child.stdout),
     text(child.stderr),
     once(child, "close"),
-  ]);
+  ]).catch(explainAbsence);
   if (code === 0) return { stdout, stderr };
   if (LOCKED.test(stderr)) throw lockedBy(stderr);
   // Only these two print diagnostics on standard output. The others print secrets there.
   const display = updating || args[0] === "preview" ? stdout : "";
   const cause = causeIn(display, stderr) || `exit code ${code}`;
   throw new Error(`pulumi ${args[0]} failed: ${cause}${adviceOn(cause, args)}`);
-}
-
-export async function pulumiCommand(): Promise<PulumiCommand> {
-  const command = await PulumiCommand.get().catch((error: unknown) => {
-    if (!messageOf(error).includes("ENOENT")) throw error;
-    throw new Error("the pulumi command is not on PATH. Install Pulumi, or add its folder.");
-  });
-  return Object.assign(command, { run: runPulumi });
 }

@@ -1,11 +1,27 @@
 /** What the commands need of a Pulumi stack, and of the terminal. */
-import type { PendingOperation, StoredResource, Values } from "../../provider/inspect";
+import type { Forecast, PendingOperation, StoredResource, Values } from "../../provider/inspect";
 
 /** A resource that the program declares and state lacks. */
 export interface Uncreated {
   urn: string;
   type: string;
   inputs: Values;
+}
+
+export interface PlannedStep {
+  urn: string;
+  /** The URN that state holds it under, if it does. An alias makes that another. */
+  oldUrn?: string;
+  type: string;
+  op: "same" | "create" | "update" | "replace" | "delete" | "import";
+}
+
+export interface Preview {
+  /** One for each resource. */
+  steps: PlannedStep[];
+  forecasts: Forecast[];
+  /** Why the preview failed, if it did. */
+  failure?: string;
 }
 
 export interface Stack {
@@ -18,6 +34,8 @@ export interface Stack {
   pending(): PendingOperation[];
   /** Previews the program. */
   uncreated(): Promise<Uncreated[]>;
+  /** Previews the program, and has the provider say what it finds out. */
+  foresee(refresh?: boolean): Promise<Preview>;
   /** Whether the latest `pulumi up` that was not `keep`'s failed. */
   lastUpFailed(): Promise<boolean>;
   /** Whether someone began to destroy the stack, did not finish, and has not run `pulumi up` since. */
@@ -57,6 +75,8 @@ export const EXIT = {
   findings: 2,
   /** Part of the answer could not be read. */
   incomplete: 3,
+  /** As a shell reports Ctrl-C. */
+  interrupted: 130,
 } as const;
 
 export function exitCode(found: { findings?: boolean; incomplete?: boolean }): number {

@@ -17,6 +17,7 @@ import { admit } from "./adoption";
 import { Claims, type Hold, holdingsOf } from "./claims";
 import { foreseeGroup } from "./group";
 import { type Kind, stepFor } from "./kind";
+import { declaredLots } from "./lots";
 import { defaultName, ownerToken } from "./ownership";
 import { findNamed, placesOf, possibleIds, refusedEverywhere } from "./places";
 import { readEach } from "./read";
@@ -103,6 +104,8 @@ export async function check(
   }
   if (replaced && problems.length === 0)
     problems.push(...(await judgeReplacement(kind, replaced, spec, step)));
+  if (problems.length === 0)
+    step.foresee(() => ({ declared: declaredLots(kind, withoutUnknowns(spec) as Values) }));
   return { inputs: { values: spec, context }, problems };
 }
 
@@ -166,7 +169,7 @@ async function obstacles(
     const { found: listed, silent } = await findNamed(kind, places, step);
     if (silent.size === places.length) throw refusedEverywhere(places, silent);
     for (const [label, { message }] of silent)
-      step.warn(`${label} does not answer, so it is passed over: ${message}`);
+      step.warnUnread(`${label} does not answer, so it is passed over: ${message}`);
     // A list may not show yet that the name is taken, and a replacement deletes first.
     const inTheOnlyPlace = replaced && places.length === 1 ? possibleIds(kind, spec) : [];
     const ids = [
@@ -174,10 +177,15 @@ async function obstacles(
       ...inTheOnlyPlace,
     ].filter((id) => step.context.retain || id !== replaced?.id);
     const admissions = admit(kind, await readEach(kind, ids, step), spec, step);
+    step.foresee(() => ({
+      takes: admissions.flatMap(({ as, live }) =>
+        as === "ours" || as === "adopted" ? kind.identify(live, step.context).id : [],
+      ),
+    }));
     return admissions.flatMap((admission) => ("problem" in admission ? [admission.problem] : []));
   } catch (error) {
     if (!isClass(error, "transient", "rate-limit") || replaced?.alive !== undefined) throw error;
-    step.warn(`Could not check whether the name is free: ${error.message}`);
+    step.warnUnread(`Could not check whether the name is free: ${error.message}`);
     return [];
   }
 }

@@ -3,13 +3,15 @@ import { keyOf, type StepContext } from "../run/context";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import { type Change, compare, replacing } from "../schema/compare";
+import type { Values } from "../schema/fields";
 import { withIgnored } from "../schema/ignore";
 import { toOutputs } from "../schema/outputs";
-import { isUnknown } from "../schema/parse";
+import { isUnknown, withoutUnknowns } from "../schema/parse";
 import { Claims } from "./claims";
 import { describeDrift } from "./drift";
 import { describeState, type Health, isDead } from "./health";
 import { healthOf, type Kind, stepFor, warnIfUnwell } from "./kind";
+import { declaredLots } from "./lots";
 import { needsMarking } from "./ownership";
 import { hasSeveralPlaces } from "./places";
 import { locate } from "./read";
@@ -76,6 +78,20 @@ export async function diff(kind: Kind, run: Run, state: State, inputs: Inputs): 
     id: state.id,
     record: state.context,
     replaces: plan.replaces,
+  });
+
+  step.foresee(() => {
+    const changed = changesIn(kind, state, inputs).map(({ path }) => path);
+    const causes = plan.replaces.length > 0 ? plan.replaces : changed;
+    const note = causes.filter((path) => path !== "state").join(", ");
+    if (plan.replaces.length > 0) return { note };
+    // What is left out or ignored stays as it is.
+    const after = { ...state.values, ...withIgnored(spec, state.values, context.ignored) };
+    return {
+      note,
+      work: plan.work,
+      declared: declaredLots(kind, withoutUnknowns(after) as Values),
+    };
   });
 
   // In these cases no input has changed, so the engine has no reason of its own to show.

@@ -25,7 +25,7 @@ export async function foreseeGroup(group: Group<Values>, step: Step): Promise<Pr
     return (await group.preview(step.declared, step)).problems;
   } catch (error) {
     if (!isClass(error, "transient", "rate-limit")) throw error;
-    step.warn(`Could not look for its members: ${error.message}`);
+    step.warnUnread(`Could not look for its members: ${error.message}`);
     return [];
   }
 }
@@ -48,9 +48,13 @@ export async function diffGroup(
   // `keep` tends a group without the engine.
   if (run.restoring) return planned({});
   const replaces = group.replacing(spec, recorded);
-  if (replaces.length > 0) return planned({ replaces });
+  if (replaces.length > 0) {
+    step.foresee(() => ({ note: replaces.join(", ") }));
+    return planned({ replaces });
+  }
   if (hasUnknown([spec, context.stack])) {
     if (context.previewed) step.inform(NOT_YET_KNOWN);
+    step.foresee(() => ({ unread: NOT_YET_KNOWN }));
     return planned({ work: true });
   }
   await checkEndpoint(kind, run, state);

@@ -1,5 +1,6 @@
 /** What a kind tells `fromConfig()` and the commands, which know nothing of any one kind. */
 import type { Run } from "../run/run";
+import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
 import type { Standing } from "./health";
 
@@ -11,6 +12,10 @@ export interface Capacity {
   chips?: number;
   /** How many of those run, if only some may. */
   running?: number;
+  /** As in `acceleratorType`. Prices go by it. */
+  generation?: string;
+  /** It is stopped, or is declared so. */
+  stopped?: boolean;
 }
 
 /** A project, and a region of it for services that list by region. Empty for a whole cloud. */
@@ -111,6 +116,21 @@ export interface Machines {
   hosts: { worker: number; internalIp: string; externalIp?: string; port?: number }[];
 }
 
+export interface PublicKey {
+  user: string;
+  /** Its type and its text, as in a `.pub` file. */
+  key: string;
+}
+
+export interface LogLine {
+  /** Which of a job's tasks wrote it. */
+  source: string;
+  text: string;
+}
+
+/** Each call gives the lines that have come since the last. Unless `settled`, the newest wait for a later call. */
+export type LogReader = (settled: boolean) => AsyncIterable<LogLine>;
+
 export interface Inspection<Live = unknown> {
   /** The stack config key, after `accelerators:`, that `fromConfig()` reads it from. */
   configKey?: string;
@@ -119,6 +139,10 @@ export interface Inspection<Live = unknown> {
   exporter?: Exporter<Live>;
   capacity?(outputs: Values): Capacity;
   machines?(outputs: Values): Machines[];
+  /** Lets the key's owner log in to its machines. Returns whether that took a write. */
+  installKey?(outputs: Values, key: PublicKey, step: Step): Promise<boolean>;
+  /** For what has a log in the cloud, and no machines to read one from. */
+  log?(outputs: Values, run: Run): LogReader;
   /** Whether `keep` replaces it when it is lost. */
   restorable?: boolean;
   holdsQuotaWhenDead?: boolean;

@@ -1,4 +1,5 @@
 import type { Action, StepContext } from "../run/context";
+import type { Lot } from "../run/forecast";
 import type { Run } from "../run/run";
 import { Step, type StepOptions } from "../run/step";
 import type { Change } from "../schema/compare";
@@ -52,6 +53,8 @@ export interface Group<Spec> {
   replacing(spec: Values, recorded: Values): string[];
   /** Looks, and says on the resource's row what `up` would do. */
   preview(spec: Spec, step: Step): Promise<Outlook>;
+  /** Its members as declared. */
+  lotsOf(spec: Values): Lot[];
   /** The ids of the members that these outputs record. */
   partsOf(outputs: Values): string[];
   /** What deleting it would give up, by these outputs. */

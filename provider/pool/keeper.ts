@@ -16,12 +16,20 @@ import {
   type Situation,
 } from "./model";
 import { stateOf } from "./outputs";
+import { waitingSince } from "./placement";
 import { Session, type View } from "./session";
 import { unfinished, worthDoing } from "./settle";
 import type { Source } from "./source";
 import type { Event } from "./tasks";
 
-export type Report = (event: string, text: string) => void;
+/** The slot that an event is about, if it is about one. */
+export interface About {
+  name?: string;
+  zone?: string;
+  state?: string;
+}
+
+export type Report = (event: string, text: string, about?: About) => void;
 
 const ASKED: Partial<Record<Ask["why"], string>> = {
   extra: ", as an extra place",
@@ -133,6 +141,27 @@ export class PoolKeeper {
     return isShort || !!halted || this.session.tasks.troubles.all.size > 0;
   }
 
+  /** The slots that had nothing running at the last look, and since when at the latest. */
+  get waiting(): (About & { name: string; since: number })[] {
+    const { session, view } = this;
+    return (view?.seats ?? []).flatMap(({ slot, holder, members }) => {
+      if (members.some(({ status }) => status === "running" || status === "unwell")) return [];
+      const times = members
+        .filter(isLive)
+        .map((one) => waitingSince(session.declaration.policy, one));
+      const reading = holder && view?.readings.get(holder.id);
+      const state = reading ? stateOf(reading) : "EMPTY";
+      return [
+        {
+          name: session.nameOf(slot),
+          zone: holder?.zone,
+          state,
+          since: Math.min(Date.now(), ...times),
+        },
+      ];
+    });
+  }
+
   get isIncomplete(): boolean {
     return this.unseen.length > 0;
   }
@@ -154,10 +183,9 @@ export class PoolKeeper {
       const isNews = event === "lost" || event === "unwell" || (event === "running" && told);
       if (!isNews || event === before) continue;
       const state = describeState({ state: stateOf(reading) }, health);
-      this.report(
-        event,
-        `${session.nameOf(seated.get(id)?.slot ?? member.slot)} is ${state} in ${member.zone}`,
-      );
+      const { zone } = member;
+      const name = session.nameOf(seated.get(id)?.slot ?? member.slot);
+      this.report(event, `${name} is ${state} in ${zone}`, { name, zone, state: stateOf(reading) });
     }
     if (halted && halted.id !== this.haltedBy)
       this.report(
@@ -171,22 +199,24 @@ export class PoolKeeper {
     const { session, report } = this;
     if (event.did === "ask") {
       const { slot, zone, why, after } = event.action;
-      if (why === "move") report("moved", `${session.nameOf(slot)} from ${after?.zone} to ${zone}`);
-      else report("asked", `${session.nameOf(slot)} in ${zone}${ASKED[why] ?? ""}`);
-    } else if (event.did === "delete") {
-      const { member, why } = event.action;
-      this.told?.set(member.id, "deleted");
-      if (why !== "moved")
-        report("deleted", `${session.nameOf(member.slot)} in ${member.zone}: ${DELETED[why]}`);
-    } else if (event.did === "update") {
-      report("updated", `${session.nameOf(event.member.slot)} in ${event.member.zone}`);
+      const name = session.nameOf(slot);
+      if (why === "move") report("moved", `${name} from ${after?.zone} to ${zone}`, { name, zone });
+      else report("asked", `${name} in ${zone}${ASKED[why] ?? ""}`, { name, zone });
+    } else if (event.did === "delete" || event.did === "update") {
+      const { id, slot, zone } = event.did === "delete" ? event.action.member : event.member;
+      const name = session.nameOf(slot);
+      if (event.did === "update") return report("updated", `${name} in ${zone}`, { name, zone });
+      const { why } = event.action;
+      this.told?.set(id, "deleted");
+      if (why !== "moved") report("deleted", `${name} in ${zone}: ${DELETED[why]}`, { name, zone });
     } else {
       const { about, message } = event;
-      const subject =
-        typeof about === "string"
-          ? `${this.step.logicalName} in ${about}`
-          : session.nameOf(about.slot);
-      report("failed", `${subject}: ${message}`);
+      if (typeof about === "string")
+        return report("failed", `${this.step.logicalName} in ${about}: ${message}`, {
+          zone: about,
+        });
+      const name = session.nameOf(about.slot);
+      report("failed", `${name}: ${message}`, { name });
     }
   }
 }

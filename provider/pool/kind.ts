@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Claims, holdingsOf, interruptedCreates } from "../lifecycle/claims";
 import { defineKind, type Kind, type Outlook } from "../lifecycle/kind";
+import { declaredLots } from "../lifecycle/lots";
 import { stemOf } from "../lifecycle/ownership";
 import { keyOf } from "../run/context";
 import { CloudError } from "../run/errors";
@@ -93,7 +94,7 @@ export function poolKind<Spec extends PoolSpec>(
     const { adopted, problems } = await adopt(session);
     const view = session.view();
     const parts = [...view.readings.keys()];
-    const { text, givesUp, replaced } = summarise(session, view, adopted);
+    const { text, givesUp, replaced, effects } = summarise(session, view, adopted);
     const live = { session, view };
     const refusal: Problem | undefined =
       isChanged && replaced.length > 0
@@ -104,6 +105,14 @@ export function poolKind<Spec extends PoolSpec>(
       problems.push({ ...refusal, reason: `${refusal.reason} ${loss}` });
     }
     if (problems.length > 0) return { work: true, parts, problems };
+    const { unseen } = session.roster;
+    step.foresee(() => ({
+      effects: effects(),
+      takes: parts,
+      work: text !== "",
+      note: text,
+      unread: unseen.length > 0 ? `${unseen.join(", ")} could not be reached.` : undefined,
+    }));
     const { members } = outputsOf(session, view);
     const gist = (all: PoolMember[] = []): unknown =>
       all.map(({ slot, request }) => [slot, request]);
@@ -162,6 +171,15 @@ export function poolKind<Spec extends PoolSpec>(
         return [...(moves ? ["project"] : []), ...(switches ? [sourceOf(spec).argument] : [])];
       },
       preview,
+      lotsOf(values) {
+        const spec = values as unknown as PoolSpec;
+        const source = sourceOf(spec);
+        const one = declaredLots(
+          source.member,
+          source.memberSpec(spec, spec.zones?.[0] ?? spec.zone ?? ""),
+        );
+        return Array.from({ length: spec.size }, () => one).flat();
+      },
       partsOf: (outputs) => ledgerOf(outputs).members.map(({ id }) => id),
       describeLoss: (outputs) => ledgerOf(outputs).holds,
       adopts: (args, logicalName, name) =>

@@ -18,6 +18,13 @@ import {
 const STAY = 45;
 const LONGEST_FIRST_STAY = 2.25 * HOUR;
 
+const firstStay = ({ moveAfter }: Policy): number =>
+  Math.max(moveAfter, Math.min(STAY * moveAfter, LONGEST_FIRST_STAY));
+
+/** The latest that a waiting request's slot can have begun to wait. Its name counts only the long stays. */
+export const waitingSince = (policy: Policy, { since, search }: Member): number =>
+  search.round === 0 ? since : since - firstStay(policy) * (2 ** search.round - 1);
+
 export interface Place {
   zone: string;
   search: Search;
@@ -147,8 +154,7 @@ export class Placement {
       ({ grant, full }) => !full && grant && grant.at > since && waited >= grant.waited + moveAfter,
     );
     if (faster.length > 0) return [this.preferred(faster, 0)[0], anew];
-    const stay = Math.max(moveAfter, Math.min(STAY * moveAfter, LONGEST_FIRST_STAY));
-    if (waited >= stay * 2 ** search.round)
+    if (waited >= firstStay(this.policy) * 2 ** search.round)
       return [this.preferred(open, 0)[0], { ...anew, round: search.round + 1 }];
 
     if (search.staying || !own) return undefined;

@@ -1,4 +1,6 @@
 /** The one summary that preview gives for a pool. */
+import { declaredLots, heldLots } from "../lifecycle/lots";
+import type { Effects, Lot } from "../run/forecast";
 import { formatSpan } from "../run/step";
 import { hasEnded, isGranted, isLive, isQueued, type Member, sortedBy } from "./model";
 import { count, describeHeld } from "./outputs";
@@ -14,6 +16,7 @@ export interface Summary {
   givesUp: boolean;
   /** The members that a changed declaration replaces. */
   replaced: Reading[];
+  effects(): Effects;
 }
 
 export function named(names: string[]): string {
@@ -29,6 +32,20 @@ function byZone(items: { zone: string }[]): string {
 
 export function causesOf(readings: Reading[]): string {
   return [...new Set(readings.flatMap(({ causes }) => causes))].join(", ");
+}
+
+function askedLots({ declaration }: Session, zones: string[]): Lot[] {
+  return zones.flatMap((zone) => declaredLots(declaration.source.member, declaration.specIn(zone)));
+}
+
+function lotsOf({ declaration }: Session, readings: Reading[]): Lot[] {
+  return readings.flatMap(({ member, outputs, health }) =>
+    heldLots(
+      declaration.source.member,
+      { ...declaration.specIn(member.zone), ...outputs },
+      health && !isQueued(member) ? health : { phase: "queued" },
+    ),
+  );
 }
 
 export function summarise(session: Session, view: View, adopted: string[]): Summary {
@@ -82,5 +99,16 @@ export function summarise(session: Session, view: View, adopted: string[]): Summ
     text: sentences.filter(Boolean).join(" "),
     givesUp: given.length + requeued.length + rolled.length > 0,
     replaced: read([...requeued, ...rolled]),
+    effects() {
+      const [first = ""] = policy.zones;
+      const zones = [...fills, ...requeued, ...rolled].map(({ zone }) =>
+        policy.zones.includes(zone) ? zone : first,
+      );
+      return {
+        asked: askedLots(session, [...zones, ...Array<string>(Math.max(0, unfilled)).fill(first)]),
+        changed: lotsOf(session, read(changed.filter((one) => !rolled.includes(one)))),
+        givenUp: lotsOf(session, read([...given, ...requeued, ...rolled])),
+      };
+    },
   };
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { HostContext } from "./context";
+import type { Forecast } from "./forecast";
 import { Redactor } from "./redact";
 import type { Settings } from "./settings";
 
@@ -70,6 +71,8 @@ export interface RunOptions {
   restoring?: boolean;
   /** Is shown each answered request, without its headers. */
   onExchange?: (exchange: Exchange) => void;
+  /** Is told what a preview finds out. */
+  onForecast?: (forecast: Forecast) => void;
   /** The time in milliseconds. Deadlines and pauses go by it. */
   now?: () => number;
 }
@@ -94,6 +97,7 @@ export class Run {
   readonly now: () => number;
   readonly restoring: boolean;
   readonly onExchange: RunOptions["onExchange"];
+  readonly onForecast: RunOptions["onForecast"];
   /** Transports add each credential that they use. */
   readonly secrets = new Redactor();
   private readonly stopper = new AbortController();
@@ -111,6 +115,7 @@ export class Run {
     this.now = options.now ?? ((): number => Date.now());
     this.restoring = options.restoring ?? false;
     this.onExchange = options.onExchange;
+    this.onForecast = options.onForecast;
     setMaxListeners(0, this.signal);
   }
 

@@ -61,6 +61,12 @@ export const settingsFields = object({
   ),
   /** The Vertex AI API's base URL, without a version. Google's regional one by default. */
   vertexEndpoint: endpoint,
+  /** Cloud Billing's base URL, without a version. Only the commands call it, for prices. */
+  billingEndpoint: endpoint,
+  /** Cloud Quotas' base URL, without a version. Only `offers` calls it. */
+  quotasEndpoint: endpoint,
+  /** Cloud Logging's base URL, without a version. Only `logs` calls it, for jobs. */
+  loggingEndpoint: endpoint,
   /** The most creates sent to Google in any minute, across all resources. 60 by default. */
   createsPerMinute: integer(1),
   /** The default of each TPU's `allowReplace`. */

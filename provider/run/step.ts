@@ -1,6 +1,7 @@
 import type { Values } from "../schema/fields";
 import { type Action, logicalNameOf, type Path, type StepContext, valueAt } from "./context";
 import { CloudError, isClass, messageOf } from "./errors";
+import type { Forecast } from "./forecast";
 import { retry } from "./retry";
 import { HOUR, type Memo, memo, MINUTE, type Run, SECOND } from "./run";
 
@@ -98,6 +99,16 @@ export class Step {
   /** For what holds for many resources at once: only the first one's row shows it. */
   warnOnceInRun(message: string): void {
     this.run.once(message, () => this.warn(message));
+  }
+
+  /** Warns that the service could not be read, so that a plan is known to be incomplete. */
+  warnUnread(message: string): void {
+    this.warn(message);
+    this.foresee(() => ({ unread: this.run.secrets.hide(message) }));
+  }
+
+  foresee(find: () => Omit<Forecast, "urn">): void {
+    this.run.onForecast?.({ urn: this.context.urn, ...find() });
   }
 
   inform(message: string): void {

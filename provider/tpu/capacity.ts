@@ -11,11 +11,13 @@ export function tpuCapacity(outputs: Values): Capacity {
   const ready = slices.filter(({ state }) =>
     state ? state === "READY" : outputs.state === "ACTIVE",
   );
-  const chips = hardwareOf(node)?.chips;
+  const { chips, family } = hardwareOf(node) ?? {};
   return {
     type: `${sliceCount > 1 ? `${sliceCount} x ` : ""}${describeShape(node)}`,
     tier: tierOf(outputs),
     chips: chips && chips * sliceCount,
     running: chips && chips * ready.length,
+    generation: family,
+    stopped: outputs.desiredState === "STOPPED",
   };
 }

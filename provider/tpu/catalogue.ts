@@ -113,7 +113,9 @@ export async function catalogueProblems(
       return typeProblems(wanted, types, zone, draft.node ? "node." : "");
     } catch (error) {
       if (!(error instanceof CloudError)) throw error;
-      step.warn(`Could not read what ${zone} offers, so the type is unchecked: ${error.message}`);
+      step.warnUnread(
+        `Could not read what ${zone} offers, so the type is unchecked: ${error.message}`,
+      );
       return undefined;
     }
   };

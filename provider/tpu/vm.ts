@@ -26,6 +26,7 @@ import {
   sliceOf,
 } from "./node/read";
 import { adviseOnNetwork, nodeProblems, placementDoubts, powerProblems } from "./node/rules";
+import { installNodeKey } from "./ssh-keys";
 import { schedulesInAlpha } from "./tier";
 
 const fields = object({
@@ -94,6 +95,7 @@ export const vmKind = defineKind<VmSpec, LiveNode>({
     exporter: nodeExporter,
     capacity: tpuCapacity,
     machines: (outputs) => [sliceOf(outputs as LiveNode)],
+    installKey: installNodeKey,
     restorable: true,
   },
   async validate(draft, step) {

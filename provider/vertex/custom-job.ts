@@ -20,6 +20,7 @@ import {
   unmetWait,
   waitForJob,
 } from "./lifecycle";
+import { jobLog } from "./log";
 import { jobProblems } from "./rules";
 
 export interface JobStatus {
@@ -92,7 +93,12 @@ export const customJobKind = defineKind<JobSpec, Job>({
     ];
   },
   guard: () => jobGuard,
-  inspection: { configKey: "customJobs", inventory: jobInventory, capacity: jobCapacity },
+  inspection: {
+    configKey: "customJobs",
+    inventory: jobInventory,
+    capacity: jobCapacity,
+    log: jobLog,
+  },
   // The service chooses a job's id, so only its marks lead to it.
   naming: {
     fields: ["project", "region"],

@@ -1,4 +1,5 @@
 /** Submitting a job exactly once, waiting for it, and getting rid of it. */
+import { shellWord } from "../google/gcloud";
 import { INPUTS_LABEL, marked, marksIn, OWNER_LABEL } from "../google/labels";
 import { digest, wasRetained } from "../lifecycle/ownership";
 import { CloudError, isClass, unlessGone } from "../run/errors";
@@ -128,7 +129,10 @@ export async function waitForJob(job: Job, { waitUntil }: JobSpec, step: Step): 
         now && !isOver(step.saw(now)) ? { waiting: now.state ?? "" } : { done: now },
       );
   if (last?.state === "JOB_STATE_SUCCEEDED" || last?.state === "JOB_STATE_RUNNING") return last;
-  throw unmetWait(last);
+  const unmet = unmetWait(last);
+  throw last
+    ? unmet.adding(`For its log: pulumi-accelerators logs ${shellWord(step.logicalName)}`)
+    : unmet;
 }
 
 /** Why a wait for this job cannot be met. Undefined stands for a job that was deleted. */

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Stack, Terminal } from "../../cli/stack/stack";
+import type { Preview, Stack, Terminal } from "../../cli/stack/stack";
 import { type Emulator, startEmulator } from "../../emulator";
 import type { PendingOperation, StoredResource } from "../../provider/inspect/exported";
 import { SETTINGS_KEY } from "../../provider/run/settings";
@@ -58,7 +58,9 @@ export class StandIn implements Stack {
         type: typeOf(stored),
         id: stored.id,
         provider,
+        inputs: stored.inputs,
         outputs: stored.outputs,
+        retainOnDelete: stored.retain,
         ...(stored.pendingReplacement ? { pendingReplacement: true } : {}),
         ...this.flags[name],
       })),
@@ -78,6 +80,25 @@ export class StandIn implements Stack {
         type: typeOf(one),
         inputs: one.args,
       }));
+  }
+
+  async foresee(refresh?: boolean): Promise<Preview> {
+    const { engine } = this;
+    const before = new Map(engine.state);
+    const forecasts = (engine.forecasts = []);
+    try {
+      if (refresh) await engine.refresh();
+      const steps = Object.entries(await engine.preview()).map(([name, op]) => {
+        const type = typeOf(engine.program[name] ?? before.get(name)!);
+        return { urn: `urn:pulumi:dev::test::${type}::${name}`, type, op };
+      });
+      return { steps, forecasts };
+    } catch (error: any) {
+      return { steps: [], forecasts, failure: error.message };
+    } finally {
+      engine.state = before;
+      engine.forecasts = undefined;
+    }
   }
 
   async lastUpFailed() {

@@ -1,7 +1,7 @@
 /** Races and faults that take exact timing, which the random histories seldom hit. */
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { PoolsKeeper } from "../../cli/commands/keep-pools";
+import { PoolsKeeper } from "../../cli/keep/pools";
 import { Journal } from "../../cli/output/journal";
 import { StandIn } from "../cli/stand-in";
 import { OTHER_ZONE, pool } from "../support/declare";

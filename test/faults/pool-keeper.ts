@@ -1,5 +1,5 @@
 /** The half of `keep` that tends pools, as a process that a test can stall, signal or kill. */
-import { PoolsKeeper } from "../../cli/commands/keep-pools";
+import { PoolsKeeper } from "../../cli/keep/pools";
 import { Journal } from "../../cli/output/journal";
 import { StandIn } from "../cli/stand-in";
 import type { TestStack } from "../support/stack";

@@ -7,6 +7,7 @@ import type { Kind } from "../../provider/lifecycle/kind";
 import { possibleIds } from "../../provider/lifecycle/places";
 import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
 import { allSettled } from "../../provider/run/all-settled";
+import type { Forecast } from "../../provider/run/forecast";
 import { HOUR, type Pace, Run } from "../../provider/run/run";
 import { parseSettings } from "../../provider/run/settings";
 import { parsePropertyPath } from "../../provider/schema/ignore";
@@ -97,6 +98,8 @@ export class TestStack {
   pace = { ...FAST };
   /** What the provider has shown on resources' rows. */
   logs: { level: string; message: string; urn: string }[] = [];
+  /** What previews have found out, if this is set. */
+  forecasts?: Forecast[];
   /** The creates that were killed, by URN, with the ids that each could have left. The engine keeps those as pending operations. */
   interrupted = new Map<string, string[]>();
   /** The updates and deletes that have begun, by logical name. A kill leaves them until the next run. */
@@ -263,6 +266,8 @@ export class TestStack {
       log,
       holdings,
       restoring,
+      onForecast:
+        this.forecasts && ((one) => this.forecasts?.push(JSON.parse(JSON.stringify(one)))),
       now: () => Date.now() + this.skew,
     });
     this.current = run;

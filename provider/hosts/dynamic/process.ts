@@ -1,6 +1,8 @@
 /** Fits the lifecycle into the process in which the engine runs dynamic providers. */
+import { appendFileSync } from "node:fs";
 import type { dynamic } from "@pulumi/pulumi";
 import type { Kind } from "../../lifecycle/kind";
+import { FORECAST_VARIABLE } from "../../run/forecast";
 import { RESTORING_VARIABLE, Run } from "../../run/run";
 import { parseSettings, SETTINGS_KEY } from "../../run/settings";
 import { readHoldings } from "./checkpoint";
@@ -29,9 +31,11 @@ function start(): Run {
     passIgnoreChangesAs(IGNORED);
   }
   const log = address ? engineLog(address) : undefined;
+  const file = process.env[FORECAST_VARIABLE];
   return new Run(parseSettings(JSON.parse(settingsJson)), {
     log,
     holdings: readHoldings,
     restoring: Boolean(process.env[RESTORING_VARIABLE]),
+    onForecast: file ? (one): void => appendFileSync(file, `${JSON.stringify(one)}\n`) : undefined,
   });
 }

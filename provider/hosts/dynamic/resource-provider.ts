@@ -17,9 +17,9 @@ import {
 } from "../../lifecycle/stored-state";
 import { update } from "../../lifecycle/update";
 import type { StepContext } from "../../run/context";
-import { messageOf } from "../../run/errors";
+import { isClass, messageOf } from "../../run/errors";
 import type { Run } from "../../run/run";
-import type { Values } from "../../schema/fields";
+import { type Values, valuesOf } from "../../schema/fields";
 import { parsePropertyPath } from "../../schema/ignore";
 import { plain } from "../../schema/outputs";
 
@@ -49,6 +49,10 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
     } catch (error) {
       const text = `Could not ${what}: ${messageOf(error instanceof PartialFailure ? error.cause : error)}`;
       const failure = new StepError(run?.secrets.hide(text) ?? text);
+      if (isClass(error, "transient", "rate-limit", "denied")) {
+        const urn = String(valuesOf(properties[META]).urn);
+        run?.onForecast?.({ urn, unread: failure.message });
+      }
       if (error instanceof PartialFailure) {
         failure.id = error.state.id;
         failure.properties = plain({ ...join(error.state), __provider: properties.__provider });

@@ -7,6 +7,7 @@ import type { Change } from "../../schema/compare";
 import { object } from "../../schema/fields";
 import { valuesToWrite, withPath } from "../../schema/updatable";
 import type { Store } from "../api";
+import { warnIfScriptChanged } from "../startup-script";
 import { nodeFields, type NodeSpec } from "./fields";
 import { changeNode } from "./lifecycle";
 import type { LiveNode } from "./read";
@@ -18,7 +19,7 @@ const snakeCase = (path: string): string =>
   path.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** One PATCH whose mask names exactly the `changes` that this node lacks. Their paths start at the node. */
-export function patchNode(
+export async function patchNode(
   store: Store<LiveNode>,
   node: LiveNode,
   spec: NodeSpec,
@@ -26,9 +27,11 @@ export function patchNode(
   step: Step,
 ): Promise<LiveNode> {
   const writes = valuesToWrite(object(nodeFields), spec, node, changes);
-  return write(store, node, writes, step).catch((error: unknown) => {
+  const patched = await writeNode(store, node, writes, step).catch((error: unknown) => {
     throw isClass(error, "invalid") ? error.adding(IF_NOT_IN_PLACE) : error;
   });
+  if (node.state !== "STOPPED") warnIfScriptChanged(node.metadata, writes.get("metadata"), step);
+  return patched;
 }
 
 /** Puts the marks of `owner` on a node, or takes all marks off. */
@@ -39,7 +42,7 @@ export function markNode(
   step: Step,
 ): Promise<LiveNode> {
   const labels = marked(node.labels, owner);
-  return write(
+  return writeNode(
     store,
     node,
     new Map(isDeepStrictEqual(labels, node.labels ?? {}) ? [] : [["labels", labels]]),
@@ -47,7 +50,7 @@ export function markNode(
   );
 }
 
-async function write(
+export async function writeNode(
   store: Store<LiveNode>,
   node: LiveNode,
   writes: Map<string, unknown>,

@@ -19,6 +19,7 @@ import {
 } from "../location";
 import type { Slice } from "../node/read";
 import { adviseOnNetwork, nodeProblems, placementDoubts } from "../node/rules";
+import { installNodeKey } from "../ssh-keys";
 import { requestFields, type RequestSpec } from "./fields";
 import {
   createRequest,
@@ -95,6 +96,7 @@ export const queuedResourceKind = defineKind<RequestSpec, LiveRequest>({
     exporter: requestExporter,
     capacity: tpuCapacity,
     machines: ({ slices }) => slices as Slice[],
+    installKey: installNodeKey,
     restorable: true,
     holdsQuotaWhenDead: true,
   },

@@ -3,6 +3,7 @@ import { defineKind } from "../../lifecycle/kind";
 import { HOUR } from "../../run/run";
 import { located, locationProblems, replacementRefusal, zonalNaming, zonesOf } from "../location";
 import { adviseOnAddresses, placementDoubts } from "../node/rules";
+import { installSliceKey } from "../ssh-keys";
 import { offerProblems } from "./catalogue";
 import { sliceExporter } from "./export";
 import { sliceFields, type SliceSpec } from "./fields";
@@ -59,6 +60,7 @@ export const sliceKind = defineKind<SliceSpec, LiveSlice>({
     exporter: sliceExporter,
     capacity: sliceCapacity,
     machines: sliceMachines,
+    installKey: installSliceKey,
     restorable: true,
   },
   // The number of hosts decides whether the name is an instance's or a group's.

@@ -214,8 +214,13 @@ export function observeSlice(live: LiveSlice, step: Step): Values {
 }
 
 export function sliceCapacity(outputs: Values): Capacity {
-  const { chips } = shapeOf(outputs);
-  return { type: describeSlice(outputs), tier: tierOf(outputs), chips };
+  const { chips, generation } = shapeOf(outputs);
+  return {
+    type: describeSlice(outputs),
+    tier: tierOf(outputs),
+    chips,
+    generation: generation?.family,
+  };
 }
 
 export function sliceMachines(outputs: Values): Machines[] {

@@ -10,12 +10,13 @@ import type { Request } from "../../run/http";
 import type { Step } from "../../run/step";
 import type { Change } from "../../schema/compare";
 import { valuesToWrite } from "../../schema/updatable";
+import { warnIfScriptChanged } from "../startup-script";
 import { attachment } from "./body";
 import { type DataDisk, sameDisk, sliceFields, type SliceSpec } from "./fields";
 import { healthOfLive } from "./health";
 import { finish, slices } from "./lifecycle";
 import { isSigned } from "./marks";
-import { grantedVms, type Instance, itemsOf, type LiveSlice } from "./objects";
+import { grantedVms, type Instance, itemsOf, type LiveSlice, metadataOf } from "./objects";
 import { changeableOf, dataDiskOf, isDataDisk } from "./observe";
 import { computeApi } from "./store";
 
@@ -41,6 +42,15 @@ async function call(
 
 const setLabels = (vm: Instance, labels: unknown, step: Step): Promise<void> =>
   call(vm, "setLabels", { body: { labels, labelFingerprint: vm.labelFingerprint } }, step);
+
+export function setMetadata(
+  vm: Instance,
+  metadata: Record<string, string>,
+  step: Step,
+): Promise<void> {
+  const body = { items: itemsOf(metadata), fingerprint: vm.metadata?.fingerprint };
+  return call(vm, "setMetadata", { body }, step);
+}
 
 async function setDisks(vm: Instance, wanted: DataDisk[], step: Step): Promise<void> {
   const { project, location } = partsOfName(pathOf(vm.selfLink));
@@ -79,8 +89,8 @@ async function changeVm(
   }
   if (writes.has("labels")) await setLabels(vm, writes.get("labels"), step);
   if (writes.has("metadata")) {
-    const items = itemsOf(writes.get("metadata") as Record<string, string>);
-    await call(vm, "setMetadata", { body: { items, fingerprint: vm.metadata?.fingerprint } }, step);
+    await setMetadata(vm, writes.get("metadata") as Record<string, string>, step);
+    warnIfScriptChanged(metadataOf(vm), writes.get("metadata"), step);
   }
   if (writes.has("tags")) {
     const body = { items: spec.tags ?? [], fingerprint: vm.tags?.fingerprint };

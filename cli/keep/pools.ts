@@ -4,6 +4,7 @@
  */
 import { setTimeout as delay } from "node:timers/promises";
 import {
+  type About,
   type Action,
   isPool,
   keeperOf,
@@ -19,11 +20,17 @@ import {
   type StoredResource,
   type Tracked,
 } from "../../provider/inspect";
-import type { Journal } from "../output/journal";
+import type { Details, Journal } from "../output/journal";
+import { called } from "../stack/select";
 import type { Stack } from "../stack/stack";
+import { Waits } from "./waits";
 
 export interface PoolOptions {
   once?: boolean;
+  /** The resources to watch. None stands for all. */
+  names?: string[];
+  /** How long a TPU may wait before that is an event, in milliseconds. */
+  maxWait?: number;
   /** The time between looks, in milliseconds. */
   interval: number;
   /** How long `once` waits for a lock, or for a lost TPU to finish going away. */
@@ -35,7 +42,13 @@ export interface PoolOptions {
 /** State is read again after this long, to learn of what others have changed. */
 export const STATE_LIFE = MINUTE;
 
+export function watchedIn(resources: StoredResource[], { names = [] }: PoolOptions): Tracked[] {
+  const { tracked } = readState(resources);
+  return names.length > 0 ? [...new Set(names.flatMap((name) => called(name, tracked)))] : tracked;
+}
+
 interface Pool {
+  waits: Waits;
   tracked: Tracked;
   keeper: PoolKeeper;
   run: Run;
@@ -60,6 +73,8 @@ interface Planned {
 /** Whether it leaves no slot short, so that a keeper that is stopping may do it. */
 const isTidying = (action: Action): boolean =>
   action.do === "delete" && (action.why === "surplus" || action.why === "ended" || !!action.given);
+
+const aboutPool = ({ name }: Tracked): Details => ({ name, pool: name });
 
 const ASIDE = {
   updating: "Pulumi is updating it. If that run was killed, `pulumi up` finishes it.",
@@ -89,7 +104,8 @@ export class PoolsKeeper {
   get outcome(): { findings: boolean; incomplete: boolean } {
     const pools = [...this.pools.values()];
     return {
-      findings: this.hasLeaked || pools.some(({ keeper }) => keeper.hasFindings),
+      findings:
+        this.hasLeaked || pools.some(({ keeper, waits }) => keeper.hasFindings || waits.isOverdue),
       incomplete: pools.some(({ keeper, isUnreadable }) => isUnreadable || keeper.isIncomplete),
     };
   }
@@ -100,11 +116,11 @@ export class PoolsKeeper {
     this.readAt = readAt;
     const before = this.pools;
     this.pools = new Map();
-    for (const tracked of readState(resources).tracked.filter(isPool)) {
+    for (const tracked of watchedIn(resources, this.options).filter(isPool)) {
       const { id, stored, account } = tracked;
       const run = this.runFor(account.run);
-      const report = (event: string, text: string): void =>
-        this.journal.log(event, run.secrets.hide(text));
+      const report = (event: string, text: string, about?: About): void =>
+        this.journal.log(event, run.secrets.hide(text), { ...aboutPool(tracked), ...about });
       const known = before.get(id);
       const keeper = known?.run === run ? known.keeper : keeperOf(tracked, run, report);
       if (!keeper) continue;
@@ -117,7 +133,13 @@ export class PoolsKeeper {
           : begun("updating")
             ? "updating"
             : undefined;
-      const pool: Pool = known ?? { tracked, keeper, run, changes: 0 };
+      const pool: Pool = known ?? {
+        tracked,
+        keeper,
+        run,
+        changes: 0,
+        waits: new Waits(this.journal, this.options.maxWait),
+      };
       this.pools.set(
         id,
         Object.assign(pool, {
@@ -225,7 +247,13 @@ export class PoolsKeeper {
     const clear = current.filter(({ pool }) => {
       const { name, id } = pool.tracked;
       const pending = pool.pending ?? (isDestroying ? "deleting" : undefined);
-      if (pending) journal.say(`${id} aside`, "skipped", `${name}: ${ASIDE[pending]}`);
+      if (pending)
+        journal.say(
+          `${id} aside`,
+          "skipped",
+          `${name}: ${ASIDE[pending]}`,
+          aboutPool(pool.tracked),
+        );
       else journal.forget(`${id} aside`);
       return !pending;
     });
@@ -250,12 +278,19 @@ export class PoolsKeeper {
   private async plan(pool: Pool, extras?: "ask" | "withdraw"): Promise<Planned> {
     const { keeper, tracked, run, changes } = pool;
     const complain = (cause: string): void =>
-      this.journal.say(tracked.id, "unreadable", `${tracked.name}: ${run.secrets.hide(cause)}`);
+      this.journal.say(
+        tracked.id,
+        "unreadable",
+        `${tracked.name}: ${run.secrets.hide(cause)}`,
+        aboutPool(tracked),
+      );
     try {
       const planned = await keeper.plan(extras);
       pool.isUnreadable = false;
       if (keeper.isIncomplete) complain(`${keeper.unseen.join(", ")} could not be reached.`);
       else this.journal.forget(tracked.id);
+      if (!keeper.isIncomplete)
+        pool.waits.see(keeper.waiting.map((one) => ({ ...aboutPool(tracked), ...one })));
       const actions = extras === "withdraw" ? planned.filter(isTidying) : planned;
       return { pool, changes, actions };
     } catch (error) {

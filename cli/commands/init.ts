@@ -1,0 +1,141 @@
+/** `init`: writes a project with a first pool, and says what to run next. It asks nothing. */
+import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { DEFAULTS } from "../../emulator/options";
+import { messageOf, shellWord } from "../../provider/inspect";
+import { ensureEmulator } from "../init/emulator";
+import { type Choices, ownFiles, STATE_FOLDER, usualFiles } from "../init/files";
+import { printable } from "../output/text";
+import { runPulumi } from "../stack/pulumi-command";
+import { EXIT, type Terminal } from "../stack/stack";
+import { emulatorSettings } from "./emulator";
+
+export interface InitOptions extends Pick<
+  Choices,
+  "stack" | "type" | "size" | "zone" | "onDemand"
+> {
+  folder: string;
+  name?: string;
+  project?: string;
+  emulator?: boolean;
+  port: number;
+}
+
+/** Pulumi reads these in place of Pulumi.yaml. */
+const OTHER_PROJECT_FILES = ["Pulumi.yml", "Pulumi.json"];
+const PACKAGES = ["pulumi-accelerators", "@pulumi/pulumi"];
+
+/** A link that leads nowhere counts too. */
+const exists = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+
+function isInstalled(name: string, folder: string): boolean {
+  return (
+    exists(join(folder, "node_modules", name)) ||
+    (dirname(folder) !== folder && isInstalled(name, dirname(folder)))
+  );
+}
+
+function choicesOf(options: InitOptions, folder: string): Choices {
+  const {
+    emulator = false,
+    port,
+    stack,
+    project = emulator ? "demo-project" : undefined,
+  } = options;
+  const name =
+    options.name ??
+    (basename(folder)
+      .replace(/[^\w.-]+/g, "-")
+      .replace(/^[-._]+|-+$/g, "") ||
+      "accelerators");
+  for (const [flag, value] of Object.entries({ name, stack })) {
+    if (!/^\w[\w.-]{0,99}$/.test(value))
+      throw new Error(
+        `--${flag} must be up to 100 letters, digits, dots, hyphens and underscores, not "${value}".`,
+      );
+  }
+  const endpoints = emulator ? emulatorSettings(`http://127.0.0.1:${port}`, DEFAULTS.token) : {};
+  return { ...options, name, settings: { project, ...endpoints }, isLocal: emulator };
+}
+
+function write(folder: string, files: Record<string, string>): void {
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text, { flag: "wx" });
+  }
+}
+
+/** Returns the commands that are left for the user. */
+async function rehearse(
+  { stack, port }: InitOptions,
+  folder: string,
+  say: (text: string) => void,
+): Promise<string[]> {
+  const stateFile = join(STATE_FOLDER, "emulator.json");
+  const start = `npx pulumi-accelerators emulator --port ${port} --state-file ${stateFile} &`;
+  const hasPassphrase = ["", "_FILE"].some(
+    (end) => `PULUMI_CONFIG_PASSPHRASE${end}` in process.env,
+  );
+  const left: string[] = [];
+  const leave = (command: string) => (error: unknown) => {
+    say(`warning: ${messageOf(error)}`);
+    left.push(command);
+  };
+  const passphrase = hasPassphrase ? "" : "PULUMI_CONFIG_PASSPHRASE= ";
+  await runPulumi(
+    ["stack", "init", "--stack", stack],
+    folder,
+    hasPassphrase ? {} : { PULUMI_CONFIG_PASSPHRASE: "" },
+  ).catch(leave(`${passphrase}pulumi stack init ${stack}`));
+  await ensureEmulator(port, join(folder, stateFile)).then(
+    (pid) =>
+      say(
+        pid
+          ? `The emulator is running on port ${port}. \`kill ${pid}\` stops it, and this starts it again: ${start}`
+          : `It uses the emulator that is running on port ${port}.`,
+      ),
+    leave(start),
+  );
+  if (!hasPassphrase)
+    say(
+      "The stack's passphrase is empty. The other commands need `export PULUMI_CONFIG_PASSPHRASE=`.",
+    );
+  return [...left, `${passphrase}pulumi up`];
+}
+
+export async function init(options: InitOptions, terminal: Terminal): Promise<number> {
+  const folder = resolve(options.folder);
+  const say = (text: string): void => terminal.err(printable(text));
+  const choices = choicesOf(options, folder);
+  const own = ownFiles(choices);
+  const inTheWay = [...Object.keys(own), ...OTHER_PROJECT_FILES].filter((name) =>
+    exists(join(folder, name)),
+  );
+  if (inTheWay.length > 0)
+    throw new Error(
+      `${inTheWay.join(", ")} is in the way, so nothing was written. Give another folder, as in \`init lab\`.`,
+    );
+  const usual = Object.entries(usualFiles(choices)).filter(([name]) => !exists(join(folder, name)));
+  const files = { ...own, ...Object.fromEntries(usual) };
+  write(folder, files);
+  say(`Wrote ${Object.keys(files).join(", ")}.`);
+
+  if (!choices.settings.project)
+    say(
+      "No --project was given, so the pool goes to the project of your environment or credentials.",
+    );
+  const missing = PACKAGES.filter((name) => !isInstalled(name, folder));
+  if (missing.length > 0)
+    say(
+      `First install ${missing.join(" and ")} there with \`npm install\`. pulumi-accelerators comes from its git URL, or from \`npm pack\`.`,
+    );
+  const steps = options.emulator
+    ? await rehearse(options, folder, say)
+    : [`pulumi stack init ${options.stack}`, "npx pulumi-accelerators plan", "pulumi up"];
+  const way = relative(process.cwd(), folder);
+  say("Next:");
+  terminal.out(
+    [...(way ? [`cd ${shellWord(way.replace(/^-/, "./-"))}`] : []), ...steps].join("\n"),
+  );
+  return EXIT.ok;
+}

@@ -1,0 +1,73 @@
+/** `plan`: a preview, told in chips and money. It changes nothing. */
+import {
+  isDeclared,
+  isFinished,
+  isLost,
+  pricesOf,
+  readingRun,
+  readState,
+  settingsIn,
+  survey,
+} from "../../provider/inspect";
+import { printable, renderJson } from "../output/text";
+import { changesIn } from "../plan/changes";
+import { renderMarkdown, renderText, reportOn } from "../plan/report";
+import { EXIT, exitCode, type Stack, type Terminal } from "../stack/stack";
+
+export interface PlanOptions {
+  /** Plans for `pulumi up --refresh`. */
+  refresh?: boolean;
+  json?: boolean;
+  markdown?: boolean;
+}
+
+export async function plan(
+  stack: Stack,
+  options: PlanOptions,
+  terminal: Terminal,
+): Promise<number> {
+  const { tracked } = readState(await stack.resources());
+  const settings = settingsIn(await stack.config());
+  const [preview, observations, prices] = await Promise.all([
+    stack.foresee(options.refresh),
+    survey(tracked),
+    pricesOf(readingRun(settings)),
+  ]);
+  const gaps = preview.forecasts.flatMap(({ unread }) => unread ?? []);
+  if (preview.failure !== undefined) {
+    if (gaps.length === 0) throw new Error(preview.failure);
+    terminal.err(
+      printable(`There is no plan, since the cloud could not be read: ${preview.failure}`),
+    );
+    return EXIT.incomplete;
+  }
+  const unread = observations.flatMap(({ name, error }) =>
+    error ? `${name} could not be read: ${error}` : [],
+  );
+  const changes = changesIn(preview, observations);
+  const left = observations.filter(
+    (one) =>
+      isLost(one) &&
+      isDeclared(one) &&
+      !isFinished(one) &&
+      !one.member &&
+      !changes.some(
+        ({ name, action }) => name === one.name && action !== "update" && action !== "record",
+      ),
+  );
+  const notes = left.map(
+    ({ name, state }) =>
+      `${name} is ${state}. It takes \`pulumi up --refresh\` or \`keep\` to have it back.`,
+  );
+  const report = reportOn(changes, prices, [...new Set([...unread, ...gaps])], notes);
+  terminal.out(
+    (options.json ? renderJson : options.markdown ? renderMarkdown : renderText)(report),
+  );
+  // What could not be read is counted as state has it, which is no proof that it runs.
+  const isCertain = (name: string): boolean =>
+    !observations.some((one) => one.name === name && one.error);
+  return exitCode({
+    findings: report.resources.some(({ name, givenUp }) => givenUp && isCertain(name)),
+    incomplete: report.unread.length > 0,
+  });
+}

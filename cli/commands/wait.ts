@@ -1,0 +1,196 @@
+/** `wait`: returns once a resource, or enough of a pool, is running or ready. */
+import { setMaxListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import {
+  formatElapsed,
+  inspectionOf,
+  isFinished,
+  isPool,
+  machinesOf,
+  messageOf,
+  MINUTE,
+  type Observation,
+  reasonOf,
+} from "../../provider/inspect";
+import { printable } from "../output/text";
+import { observeNamed } from "../stack/select";
+import { EXIT, type Stack, type Terminal } from "../stack/stack";
+import { Crew, type CrewOptions } from "../workers/crew";
+import { watched } from "../workers/remote";
+import { adviceOn, NO_CONNECTION } from "../workers/ssh";
+import { type Team, teamsOf } from "../workers/teams";
+
+export interface WaitOptions extends CrewOptions {
+  name: string;
+  /** How many of a pool's or a fleet's members are enough. */
+  min?: number;
+  /** Shell text that must succeed on every worker. */
+  command?: string;
+  /** In milliseconds. */
+  timeout: number;
+  interval: number;
+}
+
+const MOST_SHOWN = 3;
+
+const hasEnded = (one: Observation): boolean =>
+  isFinished(one) || ((!!one.kind.runsOnce || isPool(one)) && one.health?.phase === "idle");
+
+function hasRun(one: Observation): boolean {
+  const { health, state } = one;
+  if (health?.unwell) return false;
+  if (hasEnded(one)) return state.endsWith("SUCCEEDED");
+  return (
+    health?.phase === "running" && machinesOf(one).every(({ standing }) => standing === "RUNNING")
+  );
+}
+
+function describe(one: Observation): string {
+  const reason = one.creating ? one.health?.reason : reasonOf(one);
+  return `${one.name} is ${one.state}${reason ? ` (${reason})` : ""}`;
+}
+
+/** Tries the command on each worker until it succeeds there, without holding up the looks. */
+class Trials {
+  private readonly crew: Crew;
+  private readonly admitted = new Set<string>();
+  /** By worker. Null stands for success, and text for what is awaited. */
+  private readonly verdicts = new Map<string, string | null>();
+  readonly running = new Map<string, Promise<void>>();
+
+  constructor(
+    private readonly command: string,
+    private readonly options: WaitOptions,
+    terminal: Terminal,
+  ) {
+    this.crew = new Crew(options, terminal);
+  }
+
+  async begin(team: Team): Promise<void> {
+    const { crew, verdicts, running } = this;
+    const { id } = team.observation;
+    if (!hasRun(team.observation)) return;
+    const life = `${id} ${team.workers[0]?.hostKeyAlias}`;
+    if (!this.admitted.has(life)) await crew.admit(team);
+    this.admitted.add(life);
+    for (const worker of team.workers) {
+      const key = worker.hostKeyAlias;
+      if (verdicts.get(key) === null || running.has(key)) continue;
+      const trial = crew
+        .run(worker, watched(["sh", "-c", this.command], worker.variables))
+        .then((result) => {
+          const { code, complaint = "" } = result;
+          const failure =
+            code === NO_CONNECTION
+              ? `cannot log in to ${worker.host}: ${complaint}${adviceOn(result, worker)}`
+              : `on ${worker.host} the command exited with ${code}${complaint && `: ${complaint}`}`;
+          if (!this.options.signal.aborted) verdicts.set(key, code === 0 ? null : failure);
+          running.delete(key);
+        });
+      // A failure stays in `running`, where the next wait for it throws.
+      trial.catch(() => undefined);
+      running.set(key, trial);
+    }
+  }
+
+  obstacleTo({ workers, isWhole, observation }: Team): string | undefined {
+    if (!isWhole) return `${observation.name} does not show all its workers`;
+    const late = workers.find(({ hostKeyAlias }) => this.verdicts.get(hostKeyAlias) !== null);
+    return (
+      late && (this.verdicts.get(late.hostKeyAlias) ?? `the command is running on ${late.host}`)
+    );
+  }
+}
+
+function enoughOf(observations: Observation[], { name, min }: WaitOptions): number {
+  const [first] = observations;
+  const isWholePool = first?.member && first.name !== name;
+  const size = isWholePool ? Number(first.recorded.size) : observations.length;
+  if (min !== undefined && min > size && !first?.error)
+    throw new Error(`--min ${min} is more than the ${size} that ${name} has. Lower it.`);
+  return Math.max(1, min ?? ((isWholePool && Number(first.recorded.minReady)) || size));
+}
+
+async function look(stack: Stack, name: string): Promise<Observation[]> {
+  const observations = await observeNamed(stack, [name]);
+  const idle = observations.find(
+    (one) => !isPool(one) && !one.kind.runsOnce && !inspectionOf(one.kind).restorable,
+  );
+  if (idle)
+    throw new Error(`${idle.name} is a ${idle.kind.noun}, which never runs. Name a TPU or a job.`);
+  return observations;
+}
+
+async function watch(stack: Stack, options: WaitOptions, terminal: Terminal): Promise<number> {
+  const { name, command, interval, signal } = options;
+  const trials = command === undefined ? undefined : new Trials(command, options, terminal);
+  const began = Date.now();
+  const say = (text: string): void =>
+    terminal.err(printable(`${formatElapsed(Date.now() - began)} ${text}`));
+  let shown = { text: "", at: began };
+  let observations = await look(stack, name);
+  for (;;) {
+    const pause = delay(interval, undefined, { signal }).catch(() => undefined);
+    const wanted = enoughOf(observations, options);
+    const teams = trials ? teamsOf(observations, options) : [];
+    await Promise.all(teams.map((team) => trials?.begin(team)));
+    await Promise.race([Promise.all(trials?.running.values() ?? []), pause]);
+    const obstacles = observations.flatMap((one, at) => {
+      const team = teams[at];
+      return (hasRun(one) ? team && trials?.obstacleTo(team) : describe(one)) ?? [];
+    });
+    const count = observations.length - obstacles.length;
+    const word = trials ? "ready" : "running";
+    const tally =
+      wanted > 1 || observations.length > 1 ? [`${name}: ${count} of ${wanted} are ${word}`] : [];
+    if (count >= wanted) {
+      say(`${tally[0] ?? (trials ? `${name} is ready` : observations.map(describe))}.`);
+      return EXIT.ok;
+    }
+    const text =
+      [...tally, ...obstacles.slice(0, MOST_SHOWN)].join("; ") || `${name} is being created`;
+    if (text !== shown.text || Date.now() - shown.at >= MINUTE) {
+      say(text);
+      shown = { text, at: Date.now() };
+    }
+    if (observations.length > 0 && observations.every(hasEnded)) {
+      say(`${name} has ended, and will not run.`);
+      return EXIT.findings;
+    }
+    await pause;
+    if (signal.aborted)
+      return observations.some(({ error }) => error) ? EXIT.incomplete : EXIT.findings;
+    // While Pulumi replaces it, state may lack it for a moment.
+    observations = await look(stack, name).catch((error: unknown) =>
+      observations.map((one): Observation => ({
+        ...one,
+        condition: "unknown",
+        state: "UNREADABLE",
+        health: undefined,
+        error: messageOf(error),
+      })),
+    );
+  }
+}
+
+export async function wait(
+  stack: Stack,
+  options: WaitOptions,
+  terminal: Terminal,
+): Promise<number> {
+  const stopper = new AbortController();
+  const timer = setTimeout(() => stopper.abort(), options.timeout);
+  const signal = AbortSignal.any([options.signal, stopper.signal]);
+  setMaxListeners(0, signal);
+  try {
+    const code = await watch(stack, { ...options, signal }, terminal);
+    if (code === EXIT.ok || !signal.aborted) return code;
+    if (options.signal.aborted) return EXIT.interrupted;
+    terminal.err(`Gave up after ${formatElapsed(options.timeout)}. Nothing was changed.`);
+    return code;
+  } finally {
+    clearTimeout(timer);
+    // Commands that still run on members beyond those needed end with it.
+    stopper.abort();
+  }
+}

@@ -1,0 +1,54 @@
+/** Prices as people read them. A list price bears a mark, and a missing one is never counted as nothing. */
+import type { Lot, Price, Prices } from "../../provider/inspect";
+
+export interface Amount {
+  /** How many TPUs and jobs. */
+  count: number;
+  chips: number;
+  /** For those that have a price, while they run. */
+  usdPerHour?: number;
+  /** How many have none. */
+  unpriced: number;
+  /** The date of the list prices that it rests on, if it does. */
+  listPriceOf?: string;
+}
+
+const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+
+/** To a hundredth of a cent, which hides the error of binary sums. */
+export const rounded = (usd: number): number => Math.round(usd * 1e4) / 1e4;
+
+export function sumOf(prices: Price[]): Partial<Price> {
+  if (prices.length === 0) return {};
+  return {
+    usdPerHour: rounded(sum(prices.map(({ usdPerHour }) => usdPerHour))),
+    listPriceOf: prices.find(({ listPriceOf }) => listPriceOf)?.listPriceOf,
+  };
+}
+
+export function amountOf(lots: Lot[], prices: Prices): Amount {
+  const priced = lots.flatMap((lot) => prices.of(lot) ?? []);
+  return {
+    count: lots.length,
+    chips: sum(lots.map(({ chips = 0 }) => chips)),
+    ...sumOf(priced),
+    unpriced: lots.length - priced.length,
+  };
+}
+
+const DOLLARS = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
+
+export function money({ usdPerHour, listPriceOf }: Partial<Price> = {}): string | undefined {
+  return usdPerHour === undefined
+    ? undefined
+    : `${DOLLARS.format(usdPerHour)}${listPriceOf ? "*" : ""}`;
+}
+
+/** What the mark means, and why the catalogue was not used, as far as either matters. */
+export function priceNotes(shown: Partial<Price>[], failure?: string): string[] {
+  const date = shown.find(({ listPriceOf }) => listPriceOf)?.listPriceOf;
+  return [
+    ...(date ? [`* At Google's list prices of ${date}.`] : []),
+    ...(failure && shown.length > 0 ? [`The price catalogue was not read: ${failure}`] : []),
+  ];
+}

@@ -1,0 +1,91 @@
+/** What a preview's steps do to chips, by the provider's forecasts and by what the cloud holds now. */
+import {
+  type Effects,
+  type Forecast,
+  heldLots,
+  isLost,
+  kindOf,
+  logicalNameOf,
+  type Lot,
+  type Observation,
+} from "../../provider/inspect";
+import type { PlannedStep, Preview } from "../stack/stack";
+
+export interface Change extends Effects {
+  name: string;
+  /** The type token, without this package's own prefix. */
+  kind: string;
+  action: Exclude<PlannedStep["op"], "same"> | "adopt" | "record";
+  note?: string;
+}
+
+const NOTHING: Effects = { asked: [], changed: [], givenUp: [] };
+
+/** The stack itself, providers and guards: no user declares them. */
+const isMachinery = (type: string): boolean =>
+  /^pulumi:|^pulumi-nodejs:dynamic\/\w+:(Guard|Fleet)$/.test(type);
+
+const isRunning = ({ holding }: Lot): boolean => holding === "running";
+
+/** What cannot be read is counted as state last saw it. */
+const lotsIn = (observations: Observation[]): Lot[] =>
+  observations.flatMap((one) => {
+    const { kind, outputs, health, error, recorded } = one;
+    if (!error) return health ? heldLots(kind, outputs, health) : [];
+    if (one.member) return [];
+    return (
+      kind.group?.lotsOf(recorded) ??
+      heldLots(kind, outputs, kind.health?.(outputs) ?? { phase: "idle" })
+    );
+  });
+
+function updateOf({ effects, work, declared = [] }: Partial<Forecast>, held: Lot[]): Effects {
+  if (effects) return effects;
+  if (work === false) return NOTHING;
+  const willRun = declared.some(isRunning);
+  if (!willRun && held.some(isRunning)) return { ...NOTHING, givenUp: held };
+  const isStopped = held.some(({ holding }) => holding === "stopped");
+  return willRun && isStopped ? { ...NOTHING, asked: declared } : { ...NOTHING, changed: held };
+}
+
+export function changesIn({ steps, forecasts }: Preview, observations: Observation[]): Change[] {
+  const foreseen = new Map<string, Forecast>();
+  for (const one of forecasts) foreseen.set(one.urn, { ...foreseen.get(one.urn), ...one });
+  const taken = new Set(forecasts.flatMap(({ takes = [] }) => takes));
+
+  return steps.flatMap(({ urn, oldUrn = urn, type, op }): Change[] => {
+    if (op === "same" || isMachinery(type)) return [];
+    const forecast: Partial<Forecast> = foreseen.get(urn) ?? {};
+    const { declared = [], takes = [], effects, work, note } = forecast;
+    const own = observations.filter(({ stored }) => stored.urn === oldUrn);
+    const line = (action: Change["action"], rest: Partial<Change>): Change[] => [
+      {
+        name: logicalNameOf(urn),
+        kind: kindOf(type)?.type ?? type,
+        action,
+        ...NOTHING,
+        note: note || undefined,
+        ...rest,
+      },
+    ];
+    const asked = declared.filter(isRunning);
+    if (op === "update")
+      return line(work === false ? "record" : op, updateOf(forecast, lotsIn(own)));
+    if (op === "create" || op === "import")
+      return effects || takes.length === 0 ? line(op, effects ?? { asked }) : line("adopt", {});
+
+    const isRetained = own.some(({ stored }) => stored.retainOnDelete);
+    const handed = op === "delete" ? own.filter(({ id }) => taken.has(id)) : [];
+    const notes = [
+      note,
+      isRetained && "retainOnDelete leaves it as it is, still billed",
+      handed.length > 0 && "another resource adopts what it holds",
+      own.length > 0 && own.every(isLost) && "it is lost already",
+    ];
+    return line(op, {
+      asked: op === "replace" ? asked : [],
+      givenUp: isRetained ? [] : lotsIn(own.filter((one) => !handed.includes(one))),
+      note: notes.filter(Boolean).join("; ") || undefined,
+    });
+  });
+}

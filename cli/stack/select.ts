@@ -1,0 +1,78 @@
+/** From the names that people type to a stack's resources. */
+import {
+  didYouMean,
+  isDeclared,
+  isPool,
+  logicalNameOf,
+  type Observation,
+  readState,
+  survey,
+  trackAll,
+  type Tracked,
+} from "../../provider/inspect";
+import { byText } from "../output/text";
+import type { Stack } from "./stack";
+
+/** Those that a logical name or a URN stands for. A component's, such as a fleet's, stands for its children. */
+export function called(name: string, tracked: Tracked[]): Tracked[] {
+  const isCalled = (urn = ""): boolean => urn === name || logicalNameOf(urn) === name;
+  const own = tracked.filter(({ stored }) => isCalled(stored.urn));
+  if (own.length > 1)
+    throw new Error(
+      `${name} could be any of these. Give the URN:\n${own.map(({ stored }) => stored.urn).join("\n")}`,
+    );
+  // The stack is every other resource's parent, and is too much to choose by a slip.
+  return own.length > 0
+    ? own
+    : tracked.filter(
+        ({ stored }) =>
+          isCalled(stored.parent) && !stored.parent?.includes("::pulumi:pulumi:Stack::"),
+      );
+}
+
+const poolOfSlot = (name: string, tracked: Tracked[]): Tracked | undefined =>
+  tracked.find((one) => isPool(one) && one.name === name.replace(/-\d+$/, ""));
+
+function unknown(name: string, known: { name: string }[]): Error {
+  const hint =
+    didYouMean(
+      name,
+      known.map((one) => one.name),
+    ) || " `status` lists them.";
+  return new Error(`the stack has no accelerator or job called ${name}.${hint}`);
+}
+
+/** For what cannot be done to one slot of a pool. `whyNot` ends the sentence that says so. */
+export function selectWhole(names: string[], tracked: Tracked[], whyNot: string): Tracked[] {
+  return names.flatMap((name) => {
+    const found = called(name, tracked);
+    if (found.length > 0) return found;
+    const pool = poolOfSlot(name, tracked);
+    throw pool
+      ? new Error(`${name} is a slot of the pool ${pool.name}, ${whyNot}`)
+      : unknown(name, tracked);
+  });
+}
+
+/** What these names stand for, as it is now, with a pool's slots one by one. */
+export async function observeNamed(stack: Stack, names: string[]): Promise<Observation[]> {
+  const tracked = await trackAll(readState(await stack.resources()), stack.pending());
+  const choices = names.map((name) => {
+    const whole = called(name, tracked);
+    const pool = whole.length === 0 ? poolOfSlot(name, tracked) : undefined;
+    if (!pool && whole.length === 0) throw unknown(name, tracked);
+    return { name, pool, whole };
+  });
+  const needed = new Set(choices.flatMap(({ pool, whole }) => pool ?? whole));
+  const observations = (await survey([...needed])).filter(isDeclared);
+  const chosen = choices.flatMap(({ name, pool, whole }) => {
+    const of = observations.filter((one) =>
+      (pool ? [pool] : whole).some(({ stored }) => stored === one.stored),
+    );
+    // A pool that cannot be read shows no slots.
+    const found = pool ? of.filter((one) => one.name === name || (one.error && !one.member)) : of;
+    if (pool && found.length === 0) throw unknown(name, of);
+    return found;
+  });
+  return [...new Set(chosen)].sort((a, b) => byText(a.name, b.name));
+}

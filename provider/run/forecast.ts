@@ -1,0 +1,38 @@
+/** What a preview finds out for `plan`, beyond the steps that the engine reports. */
+
+/** `plan` sets this to a file, and the engine hands it on. Each line that we add is a `Forecast`. */
+export const FORECAST_VARIABLE = "PULUMI_ACCELERATORS_FORECAST";
+
+/** One TPU or job. */
+export interface Lot {
+  type?: string;
+  tier?: string;
+  generation?: string;
+  chips?: number;
+  /** Where it is, or is first asked for. */
+  zone?: string;
+  /** Whether it has its chips. For what is declared, whether it is meant to run. */
+  holding: "running" | "waiting" | "stopped";
+}
+
+export interface Effects {
+  asked: Lot[];
+  changed: Lot[];
+  givenUp: Lot[];
+}
+
+/** A later one for the same resource overrides the fields that it has. */
+export interface Forecast {
+  urn: string;
+  /** All that the declaration stands for. */
+  declared?: Lot[];
+  /** The ids of existing objects that it takes as its own. */
+  takes?: string[];
+  /** What an update does to a group's members. */
+  effects?: Effects;
+  /** False if an update changes only our own record. */
+  work?: boolean;
+  note?: string;
+  /** Why something could not be read. */
+  unread?: string;
+}

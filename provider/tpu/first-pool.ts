@@ -1,0 +1,52 @@
+/** The pool that `init` declares. */
+import { zoneField } from "../google/location";
+import { CloudError } from "../run/errors";
+import { object, type Values } from "../schema/fields";
+import { describeProblems, parse } from "../schema/parse";
+import { knownType } from "./types";
+
+/** Where Google's pages say that each generation is. */
+const ZONES: Record<string, string[]> = {
+  v2: ["europe-west4-a"],
+  v3: ["europe-west4-a"],
+  v4: ["us-central2-b"],
+  v5litepod: ["us-central1-a", "us-west4-a"],
+  v5p: ["us-central1-a", "us-east5-a"],
+  v6e: ["us-east5-a", "europe-west4-a"],
+  tpu7x: ["us-central1-c"],
+};
+
+export interface FirstPool {
+  type: string;
+  size: number;
+  zones?: string[];
+  spot: boolean;
+  /** The startup script's path. */
+  script: string;
+}
+
+function checkedZone(zone: string): string {
+  const { values, problems } = parse(object({ zone: zoneField.required() }), { zone });
+  if (problems.length > 0) throw new CloudError("invalid", `--${describeProblems(problems)}`);
+  return String(values.zone);
+}
+
+export function firstPool({ type: typed, size, zones, spot, script }: FirstPool): Values {
+  const { type, generation = "", runtime, machineType } = knownType(typed);
+  if (!runtime && !machineType)
+    throw new CloudError(
+      "invalid",
+      `this release does not know how to start ${type}. Give --type v6e-4, and then edit the config.`,
+    );
+  return {
+    size,
+    zones: [...new Set(zones?.map(checkedZone) ?? ZONES[generation])],
+    spot,
+    [runtime ? "node" : "slice"]: {
+      acceleratorType: type,
+      runtimeVersion: runtime,
+      networkConfig: { enableExternalIps: true },
+      metadataFromFile: { "startup-script": script },
+    },
+  };
+}
