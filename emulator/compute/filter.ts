@@ -1,12 +1,8 @@
 /** The two languages of a list's `filter`: comparisons, and regular expressions. */
+import { parseExpression, type Test } from "../google/expression";
 import { isObject } from "../json";
 import { invalidField } from "./errors";
 
-type Test = (item: unknown) => boolean;
-
-const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;
-const TOKEN = new RegExp(String.raw`${QUOTED}|[!<>]=|[()=<>:]|[^\s()=<>:!"']+|\S`, "g");
-const FIELD = /^[a-zA-Z][\w.-]*$/;
 const MATCH = /^([\w.-]+)\s+(eq|ne)\s+(.+)$/;
 
 function unquote(text: string): string {
@@ -34,34 +30,10 @@ function comparison(field: string, operator: string, wanted: string): Test {
   return some((value) => order(value) * sign > 0 || (operator.endsWith("=") && value === wanted));
 }
 
-/** OR binds more tightly than AND, which may be left out. */
 function comparisons(filter: string): Test {
-  const tokens: string[] = filter.match(TOKEN) ?? [];
-  const take = (token: string): boolean => tokens[0] === token && Boolean(tokens.shift());
-  const term = (): Test => {
-    if (take("(")) {
-      const inner = all();
-      if (!take(")")) throw new SyntaxError();
-      return inner;
-    }
-    const [field = "", operator = "", value = ""] = tokens.splice(0, 3);
-    if (!FIELD.test(field) || !/^([!<>]?=|[<>:])$/.test(operator) || /^[()"']?$/.test(value))
-      throw new SyntaxError();
-    return comparison(field, operator, unquote(value));
-  };
-  const any = (): Test => {
-    const tests = [term()];
-    while (take("OR")) tests.push(term());
-    return (item) => tests.some((test) => test(item));
-  };
-  const all = (): Test => {
-    const tests = [any()];
-    while (take("AND") || (tokens.length > 0 && tokens[0] !== ")")) tests.push(any());
-    return (item) => tests.every((test) => test(item));
-  };
-  const test = all();
-  if (tokens.length > 0) throw new SyntaxError();
-  return test;
+  return parseExpression(filter, (field, operator, value) =>
+    comparison(field, operator, unquote(value)),
+  );
 }
 
 function expressions(filter: string): Test {
