@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { TrieRouter } from "hono/router/trie-router";
+import { serveBilling } from "./billing";
 import { COMPUTE_METHODS, serveCompute } from "./compute";
 import { controlHandler } from "./control-api";
 import type { Controls, World } from "./controls";
@@ -11,7 +12,9 @@ import { ApiError } from "./google/errors";
 import { type GoogleEnv, serveMethods } from "./google/methods";
 import { operationMethods } from "./google/operations";
 import { serveProject } from "./google/project";
+import { serveLogging } from "./logging";
 import { type CyborgRelease, openStackApp } from "./openstack";
+import { serveQuotas } from "./quotas";
 import { catalogueMethods } from "./tpu/catalogue";
 import { rememberPresent } from "./tpu/list-lag";
 import { nodeMethods } from "./tpu/node-methods";
@@ -45,6 +48,10 @@ export function createApp(
     }));
   });
 
+  serveBilling(app, world);
+  serveLogging(app, world);
+  // Before `serveProject`, which takes what is under a location for Cloud TPU's or Vertex AI's.
+  serveQuotas(app, world);
   serveProject(app, world);
   serveMethods(app, world, GOOGLE_METHODS.flat());
   serveCompute(app, world, COMPUTE_METHODS);

@@ -1,11 +1,13 @@
 /** The controls over HTTP: `POST /emulator/<control>`, with its arguments by name in a JSON body. */
 import type { Handler } from "hono";
 import { z } from "zod";
+import { GENERATIONS, TIERS } from "./billing/prices";
 import type { Controls, World } from "./controls";
 import { faultRule } from "./faults";
 import { ApiError } from "./google/errors";
 import { authenticate, readBody } from "./google/methods";
 import { parse } from "./google/proto";
+import { logOptions } from "./logging/entries";
 
 /** Reads a body into arguments, in the order in which `shape` lists them. */
 function named(shape: z.ZodRawShape = {}): z.ZodType<unknown[]> {
@@ -15,7 +17,10 @@ function named(shape: z.ZodRawShape = {}): z.ZodType<unknown[]> {
 const name = z.string().min(1);
 const zone = z.string().regex(/^[a-z0-9]+(-[a-z0-9]+)+$/, "not the name of a zone");
 const amount = z.int().min(0);
-const limit = amount.nullish().transform((value) => value ?? undefined);
+const region = z.string().regex(/^[a-z]+-[a-z]+\d+$/, "not the name of a region");
+const orNone = (number: z.ZodType<number>): z.ZodType<number | undefined> =>
+  number.nullish().transform((value) => value ?? undefined);
+const limit = orNone(amount);
 const error = z.strictObject({ code: z.int(), message: z.string() }).optional();
 const transfer = z
   .strictObject({ tensor: name, startMicros: amount, durationMicros: z.int().min(1) })
@@ -27,6 +32,14 @@ const ARGUMENTS: Record<keyof Controls, z.ZodType<unknown[]>> = {
   preempt: named({ name, state: z.enum(["PREEMPTED", "TERMINATED"]).optional() }),
   setCapacity: named({ zone, slices: limit }),
   setQuota: named({ zone, cores: limit }),
+  setQuotaInfo: named({ quotaId: name, location: name, value: orNone(z.int().min(-1)) }),
+  setPrice: named({
+    generation: z.enum(GENERATIONS),
+    tier: z.enum(TIERS),
+    region,
+    usd: orNone(z.number().min(0)),
+  }),
+  setProjectMetadata: named({ metadata: z.record(name, z.string()) }),
   setCreateRate: named({ perMinute: limit, windowMs: amount.optional() }),
   setUnreachable: named({ zones: z.array(zone) }),
   offerTypes: named({ zone, types: z.array(name) }),
@@ -39,6 +52,7 @@ const ARGUMENTS: Record<keyof Controls, z.ZodType<unknown[]>> = {
   setListLag: named({ ms: amount }),
   setJobMs: named({ ms: limit }),
   finishJob: named({ name, state: name, error }),
+  logJob: named({ name, message: z.string(), options: logOptions.optional() }),
   edit: named({ name, fields: z.record(z.string(), z.unknown()) }),
   remove: named({ name }),
   failQueued: named({ name, error }),

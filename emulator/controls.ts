@@ -1,5 +1,6 @@
 /** The levers with which a user or a test plays the part of the cloud. */
 import { z } from "zod";
+import { type Generation, setPrice, type Tier } from "./billing/prices";
 import { isMachineType } from "./compute/hardware";
 import * as compute from "./compute/outside";
 import type { Disk, Policy, Template } from "./compute/records";
@@ -14,9 +15,12 @@ import * as outside from "./google/outside";
 import { type FaultRule, faultRule } from "./faults";
 import type { Cloud } from "./google/cloud";
 import { INTERNAL_ERROR, invalid, type Status } from "./google/errors";
+import { parse } from "./google/proto";
 import { hastenSteps } from "./google/timeline";
 import { type JsonObject, snapshot } from "./json";
+import { type LogOptions, logOptions, writeJobLog } from "./logging/entries";
 import { expireTokens } from "./openstack";
+import { setQuotaInfo } from "./quotas/limits";
 import { checkReadings, type Readings } from "./readings";
 import type { EmulatorState } from "./state";
 import { type WorkerControls, workerControls } from "./tensorflow";
@@ -39,6 +43,12 @@ export interface Controls extends WorkerControls {
   setCapacity(zone: string, slices: number | undefined): void;
   /** Each project's limit in the zone, counted by the N of the type's name, and in chips for Compute Engine. */
   setQuota(zone: string, cores: number | undefined): void;
+  /** Changes what Cloud Quotas reports in a zone or region, and not what is enforced. -1 is unlimited. No value: what is enforced. */
+  setQuotaInfo(quotaId: string, location: string, value?: number): void;
+  /** The catalogue's price for a chip-hour. No `usd` removes the SKU. */
+  setPrice(generation: Generation, tier: Tier, region: string, usd?: number): void;
+  /** Replaces every project's `commonInstanceMetadata`. */
+  setProjectMetadata(metadata: Record<string, string>): void;
   /** How many nodes, queued resources, instances and groups a project may create in any one window. */
   setCreateRate(perMinute: number | undefined, windowMs?: number): void;
   /** Lists omit what these zones hold, and report them as unreachable. */
@@ -61,6 +71,8 @@ export interface Controls extends WorkerControls {
   setJobMs(ms: number | null | undefined): void;
   /** `state` is a final one, with or without `JOB_STATE_`. */
   finishJob(name: string, state: string, error?: Status): void;
+  /** Adds an entry to a job's log. */
+  logJob(name: string, message: string, options?: LogOptions): void;
   /** Merges deeply: `null` removes a key and `{}` empties a map. A state set here stays put. */
   edit(name: string, fields: JsonObject): void;
   /** The object vanishes at once, a queued resource with its nodes and a group with its VMs. */
@@ -107,6 +119,11 @@ export function createControls(world: World, reset: () => void): Controls {
     },
     setQuota(zone, cores) {
       world.state.quota[zone] = cores;
+    },
+    setQuotaInfo: (quotaId, location, value) => setQuotaInfo(world, quotaId, location, value),
+    setPrice: (generation, tier, region, usd) => setPrice(world, { generation, tier, region, usd }),
+    setProjectMetadata(metadata) {
+      world.state.projectMetadata = { ...metadata };
     },
     setCreateRate(limit, windowMs = 60_000) {
       world.state.createRate =
@@ -158,6 +175,10 @@ export function createControls(world: World, reset: () => void): Controls {
       if (!FINAL_STATES.includes(final)) throw invalid(`A job ends ${FINAL_STATES.join(", ")}.`);
       const [, name] = outside.find(world, given, "jobs");
       endJob(world, name, `JOB_STATE_${final}`, error);
+    },
+    logJob(given, message, options = {}) {
+      const [, name] = outside.find(world, given, "jobs");
+      writeJobLog(world, name, message, parse(logOptions, options));
     },
     edit: (name, fields) => outside.edit(world, name, fields),
     remove: (name) => outside.remove(world, name),

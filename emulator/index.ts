@@ -13,10 +13,12 @@ import { type EmulatorState, initialState, loadState, saveState } from "./state"
 import { restart, startWorkers } from "./tensorflow";
 import type { LoggedRequest } from "./traffic";
 
+export type { Generation, Tier } from "./billing/prices";
 export type { Disk, Policy, Template } from "./compute/records";
 export type { GroupView, InstanceView } from "./compute/views";
 export type { FaultRule } from "./faults";
 export type { Status } from "./google/errors";
+export type { LogOptions } from "./logging/entries";
 export type { CyborgRelease } from "./openstack";
 export { READINGS, type Readings } from "./readings";
 export type { WorkerView } from "./tensorflow";

@@ -1,10 +1,12 @@
 /** What clients look up around a write: the project, zones, machine types and images. */
+import type { Cloud } from "../google/cloud";
 import { projectNumber, regionOf } from "../google/names";
 import type { Call, Method } from "./call";
 import { newestImage } from "./disks";
 import { computeZones, machineOf, machineTypesIn } from "./hardware";
 import { lastPart, link, pathOf } from "./links";
 import { GLOBAL, list, LISTING, readers, reads, REGIONAL, ZONAL } from "./lists";
+import { fingerprint } from "./views";
 import { defaultAccount } from "./vm-build";
 
 function entry(kind: string, path: string, fields: object): object {
@@ -36,6 +38,15 @@ function machineTypes({ cloud, project }: Call): Record<string, object> {
   return Object.fromEntries(entries);
 }
 
+function commonMetadata({ state }: Cloud): object {
+  const items = Object.entries(state.projectMetadata).map(([key, value]) => ({ key, value }));
+  return {
+    kind: "compute#metadata",
+    fingerprint: fingerprint(items),
+    items: items.length > 0 ? items : undefined,
+  };
+}
+
 /** Any image exists. */
 function image({ path }: Call): object {
   const newest = pathOf(newestImage(path));
@@ -46,11 +57,11 @@ function image({ path }: Call): object {
 export const catalogueMethods: Method[] = [
   {
     route: "GET ",
-    handle: ({ project, path }) =>
+    handle: ({ cloud, project, path }) =>
       entry("project", path, {
         id: projectNumber(project),
         defaultServiceAccount: defaultAccount(project),
-        commonInstanceMetadata: { kind: "compute#metadata" },
+        commonInstanceMetadata: commonMetadata(cloud),
       }),
   },
   {

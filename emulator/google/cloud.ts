@@ -1,5 +1,7 @@
 /** What the Google services remember, as plain JSON, and the context that they all work in. */
+import type { Price } from "../billing/prices";
 import { type ComputeState, initialComputeState, type Objects } from "../compute/records";
+import type { LogEntry } from "../logging/entries";
 import type { Readings } from "../readings";
 import type { NodeRecord, QueuedRecord } from "../tpu/records";
 import type { JobRecord } from "../vertex/records";
@@ -24,6 +26,13 @@ export interface GoogleState {
   addressesUsed: number;
   capacity: Record<string, number | undefined>;
   quota: Record<string, number | undefined>;
+  /** What Cloud Quotas shows in place of `quota`, by quota id and location. */
+  reportedQuota: Record<string, Record<string, number | undefined>>;
+  /** Those that differ from the list prices. */
+  prices: Record<string, Price>;
+  /** In order of writing. */
+  logEntries: LogEntry[];
+  projectMetadata: Record<string, string>;
   extraTypes: Record<string, string[]>;
   createRate?: { limit: number; windowMs: number; acceptedAt: Record<string, number[]> };
   unreachable: string[];
@@ -50,6 +59,10 @@ export function initialGoogleState(): GoogleState {
     addressesUsed: 0,
     capacity: {},
     quota: {},
+    reportedQuota: {},
+    prices: {},
+    logEntries: [],
+    projectMetadata: {},
     extraTypes: {},
     unreachable: [],
     v1Closed: false,

@@ -110,7 +110,7 @@ export function namesIn(call: Call, objects: Record<string, unknown>): string[] 
 
 /** One page of a list. Its token is the last key served, so changes between pages skip nothing. */
 export function page(
-  call: Call,
+  call: Pick<Call, "cloud" | "name" | "query">,
   field: string,
   keys: string[],
   view: (key: string) => unknown,

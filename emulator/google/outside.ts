@@ -5,6 +5,7 @@ import * as compute from "../compute/outside";
 import { type JsonObject, merge } from "../json";
 import { preemptNode, removeNode } from "../tpu/nodes";
 import { beginSuspension, moveTo, nodesOf, removeQueued } from "../tpu/queue";
+import { logState } from "../vertex/job-log";
 import { removeJob } from "../vertex/jobs";
 import type { Cloud } from "./cloud";
 import { ApiError, invalid, lookUp } from "./errors";
@@ -74,6 +75,7 @@ const EDITORS: Record<Kind, (cloud: Cloud, name: string, fields: JsonObject) => 
       unschedule(cloud, name);
     }
     merge(record.job, fields);
+    if (fields.state) logState(cloud, name);
   },
   instances: compute.editVm,
   groups: ({ state }, name, fields) => merge(lookUp(state.compute.groups, name).group, fields),

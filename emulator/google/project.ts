@@ -1,5 +1,5 @@
 /** What a project allows: its enabled APIs and the caller's permissions, as two other APIs report them. */
-import type { Context, Hono } from "hono";
+import type { Hono } from "hono";
 import type { Cloud } from "./cloud";
 import { ApiError, typed } from "./errors";
 import { authenticate, type GoogleEnv, readBody } from "./methods";
@@ -8,8 +8,7 @@ import { message, parse, texts } from "./proto";
 
 const permissionsRequest = message({ permissions: texts });
 
-function refuseIfDisabled(c: Context, cloud: Cloud): void {
-  const service = `${c.req.path.includes("/customJobs") ? "aiplatform" : "tpu"}.googleapis.com`;
+export function refuseIfDisabled(cloud: Cloud, service: string): void {
   if (!cloud.state.disabledApis.includes(service)) return;
   throw new ApiError(
     "PERMISSION_DENIED",
@@ -41,7 +40,8 @@ export function serveProject(app: Hono<GoogleEnv>, cloud: Cloud): void {
     });
   });
   app.use("/:version/projects/:project/locations/*", (c, next) => {
-    refuseIfDisabled(c, cloud);
+    const service = c.req.path.includes("/customJobs") ? "aiplatform" : "tpu";
+    refuseIfDisabled(cloud, `${service}.googleapis.com`);
     return next();
   });
 }

@@ -11,6 +11,7 @@ import { camelCase, empty, parse } from "../google/proto";
 import type { Operation } from "../google/records";
 import { schedule } from "../google/timeline";
 import { parseFilter } from "./filter";
+import { logState } from "./job-log";
 import { fieldError, readJob } from "./job-spec";
 import { cancelJob, hasEnded, removeJob } from "./jobs";
 import type { CustomJob } from "./records";
@@ -29,6 +30,7 @@ function create(call: Call): CustomJob {
     updateTime: createTime,
   };
   cloud.state.jobs[name] = { job, failure: call.operationError };
+  logState(cloud, name);
   schedule(cloud, "jobStarts", name);
   return job;
 }

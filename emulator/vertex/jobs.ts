@@ -5,6 +5,7 @@
 import { type Cloud, timeNow } from "../google/cloud";
 import { ApiError, INTERNAL_ERROR, lookUp, type Status, status } from "../google/errors";
 import { schedule, unschedule } from "../google/timeline";
+import { logState } from "./job-log";
 import { timeoutMs } from "./job-spec";
 import type { CustomJob } from "./records";
 
@@ -19,9 +20,17 @@ export function hasEnded(job: CustomJob): boolean {
   return FINAL_STATES.includes(job.state.replace("JOB_STATE_", ""));
 }
 
-function moveTo(cloud: Cloud, name: string, state: string): CustomJob {
+function moveTo(
+  cloud: Cloud,
+  name: string,
+  state: string,
+  fields: Partial<CustomJob> = {},
+): CustomJob {
   unschedule(cloud, name);
-  return Object.assign(lookUp(cloud.state.jobs, name).job, { state, updateTime: timeNow(cloud) });
+  const { job } = lookUp(cloud.state.jobs, name);
+  Object.assign(job, { state, updateTime: timeNow(cloud), ...fields });
+  logState(cloud, name);
+  return job;
 }
 
 export function startJob(cloud: Cloud, name: string): void {
@@ -55,9 +64,8 @@ export function cancelJob(cloud: Cloud, name: string): void {
 }
 
 export function endJob(cloud: Cloud, name: string, state: string, error?: Status): void {
-  const job = moveTo(cloud, name, state);
+  const job = moveTo(cloud, name, state, { error: error ?? USUAL_ERRORS[state] });
   job.endTime = job.updateTime;
-  job.error = error ?? USUAL_ERRORS[state];
 }
 
 export function removeJob(cloud: Cloud, name: string): void {

@@ -132,4 +132,21 @@ describe("emulator: Compute Engine as a service", () => {
       "gcloud compute resource-policies delete slice-4x4",
     ]);
   });
+
+  it("finds a machine type in every zone that answers", async () => {
+    api.emulator.setUnreachable(["us-central1-ai1a"]);
+    const filter = encodeURIComponent("name = tpu7x-standard-4t");
+    const { items, unreachables } = await api.get(
+      `${PROJECT}/aggregated/machineTypes?filter=${filter}`,
+    );
+    const found = Object.keys(items).filter((scope) => items[scope].machineTypes);
+    assert.deepEqual([found, unreachables], [["zones/us-central1-c"], ["zones/us-central1-ai1a"]]);
+  });
+
+  it("shows the project's metadata", async () => {
+    const items = async () => (await api.get(PROJECT)).commonInstanceMetadata.items;
+    assert.equal(await items(), undefined);
+    await api.ok("POST", "emulator/setProjectMetadata", { metadata: { "enable-oslogin": "TRUE" } });
+    assert.deepEqual(await items(), [{ key: "enable-oslogin", value: "TRUE" }]);
+  });
 });

@@ -4,6 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { startEmulator } from "../../emulator";
+import { TIERS } from "../../emulator/billing/prices";
+import { omit } from "../../emulator/json";
 import { PARENT, refused, useClient, VM, ZONE } from "./google-client";
 
 describe("emulator: server", () => {
@@ -21,6 +23,25 @@ describe("emulator: server", () => {
     }
     assert.deepEqual(await api.get(NODES), {});
   });
+
+  const READS = [
+    ["cloudbilling", "GET", "v1/services/6F81-5844-456A/skus"],
+    [
+      "cloudquotas",
+      "GET",
+      "v1/projects/demo/locations/global/services/tpu.googleapis.com/quotaInfos",
+    ],
+    ["logging", "POST", "v2/entries:list", { resourceNames: ["projects/demo"] }],
+  ] as const;
+  for (const [name, method, path, body] of READS) {
+    it(`demands the token for ${name}, which can be disabled`, async () => {
+      const service = `${name}.googleapis.com`;
+      assert.equal((await fetch(`${api.emulator.url}/${path}`, { method })).status, 401);
+      api.emulator.setDisabledApis([service]);
+      const { details } = await refused(api.send(method, path, body), "PERMISSION_DENIED");
+      assert.deepEqual([details[0].reason, details[0].metadata], ["SERVICE_DISABLED", { service }]);
+    });
+  }
 
   it("takes standard query parameters and refuses unknown ones", async () => {
     assert.deepEqual(await api.get(`${NODES}?alt=json&prettyPrint=false&$alt=json`), {});
@@ -135,6 +156,25 @@ describe("emulator: server", () => {
       assert.deepEqual(states(), ["CREATING"]);
       api.step();
       assert.equal((await api.get(`v2/${body.name}`)).response.state, "READY");
+    });
+
+    it("opens a file that has no prices, reported quota, logs or project metadata", async () => {
+      const added = ["prices", "reportedQuota", "logEntries", "projectMetadata"];
+      writeFileSync(stateFile, JSON.stringify(omit(api.emulator.state, added)));
+      await restart();
+      for (const [, method, path, body] of READS) await api.ok(method, path, body);
+      await api.get("compute/v1/projects/demo");
+    });
+
+    it("keeps a removed price removed", async () => {
+      await restart();
+      const skus = `${READS[0][2]}?pageSize=100`;
+      const before = await api.get(skus);
+      for (const tier of TIERS) api.emulator.setPrice("v6e", tier, "us-east5");
+      const after = await api.get(skus);
+      assert.notDeepEqual(after, before);
+      await restart();
+      assert.deepEqual(await api.get(skus), after);
     });
 
     it("will not overwrite a file that is not its own", async () => {

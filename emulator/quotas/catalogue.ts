@@ -1,0 +1,50 @@
+/**
+ * The TPU quotas of each service, as users report them. Inferred from their pattern: the Spot ids
+ * for v5e and for Compute Engine's v5p, and the metrics for v5e serving and for TPU7x Spot.
+ */
+export interface Quota {
+  service: string;
+  quotaId: string;
+  metric: string;
+  scope: "zone" | "region";
+  /** The machine series that it counts, in Compute Engine. */
+  series?: string;
+  /** In place of `series`, for a quota with a limit for each `tpu_family`. */
+  families?: string[];
+}
+
+export const TPU_API = "tpu.googleapis.com";
+const COMPUTE = "compute.googleapis.com";
+
+function tpuApi(stem: string, metric: string): Quota[] {
+  const quota = (id: string, suffix: string): Quota => ({
+    service: TPU_API,
+    quotaId: `${id}PerProjectPerZoneForTPUAPI`,
+    metric: `${TPU_API}/${metric}${suffix}`,
+    scope: "zone",
+  });
+  return [quota(stem, ""), quota(`${stem}Preemptible`, "-preemptible")];
+}
+
+function compute(stem: string, scope: Quota["scope"], counts: Partial<Quota>): Quota {
+  const metric = `${COMPUTE}/${stem.toLowerCase().replaceAll("-", "_")}`;
+  return { service: COMPUTE, quotaId: `${stem}-per-project-${scope}`, metric, scope, ...counts };
+}
+
+function computeSpot(stem: string, series: string): Quota[] {
+  return (["region", "zone"] as const).map((scope) =>
+    compute(`PREEMPTIBLE-${stem}`, scope, { series }),
+  );
+}
+
+export const QUOTAS: Quota[] = [
+  ...tpuApi("TPUV6E", "tpu-v6e"),
+  ...tpuApi("TPUV5P", "tpu-v5p"),
+  ...tpuApi("TPUV5sLitepod", "tpu-v5s-litepod"),
+  ...tpuApi("TPUV5sLitepodServing", "tpu-v5s-litepod-serving"),
+  compute("TPUS-PER-TPU-FAMILY", "region", { families: ["CT6E", "tpu7x"] }),
+  compute("TPU-V5P", "zone", { series: "ct5p" }),
+  ...computeSpot("TPU-V6E", "ct6e"),
+  ...computeSpot("TPU-V5P", "ct5p"),
+  ...computeSpot("TPU7X", "tpu7x"),
+];

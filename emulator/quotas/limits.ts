@@ -1,0 +1,81 @@
+/** The limits that a quota reports: those that are enforced, unless told to report others. */
+import { computeZones, machineOf, machineTypesIn } from "../compute/hardware";
+import type { Cloud } from "../google/cloud";
+import { ApiError, invalid } from "../google/errors";
+import { regionOf } from "../google/names";
+import { tpuZones } from "../tpu/hardware";
+import { type Quota, QUOTAS, TPU_API } from "./catalogue";
+
+const UNLIMITED = -1;
+
+interface DimensionsInfo {
+  dimensions?: Record<string, string | undefined>;
+  details: { value?: string };
+  applicableLocations?: string[];
+}
+
+export function setQuotaInfo(
+  { state }: Cloud,
+  quotaId: string,
+  location: string,
+  value?: number,
+): void {
+  const quota = QUOTAS.find((one) => one.quotaId === quotaId);
+  if (!quota) {
+    const known = QUOTAS.map((one) => one.quotaId).join(", ");
+    throw new ApiError("NOT_FOUND", `"${quotaId}" is not a quota. Try: ${known}.`);
+  }
+  const form = quota.scope === "zone" ? /^[a-z]+-[a-z]+\d+-[a-z0-9]+$/ : /^[a-z]+-[a-z]+\d+$/;
+  if (!form.test(location))
+    throw invalid(`${quotaId} needs a ${quota.scope}, and "${location}" is not one.`);
+  (state.reportedQuota[quotaId] ??= {})[location] = value;
+}
+
+function locationsOf(cloud: Cloud, { service, quotaId, scope }: Quota): string[] {
+  const { quota, reportedQuota } = cloud.state;
+  const zones = [...(service === TPU_API ? tpuZones : computeZones)(cloud), ...Object.keys(quota)];
+  const usual = scope === "zone" ? zones : zones.map(regionOf);
+  return [...new Set([...usual, ...Object.keys(reportedQuota[quotaId] ?? {})])].sort();
+}
+
+/** Limits are enforced by zone, so a region shows the lowest among its zones that have the series. */
+function regionalLimit(cloud: Cloud, region: string, series?: string): number | undefined {
+  const limits = computeZones(cloud)
+    .filter((zone) => regionOf(zone) === region)
+    .filter((zone) => machineTypesIn(cloud, zone).some((type) => machineOf(type).series === series))
+    .flatMap((zone) => cloud.state.quota[zone] ?? []);
+  return limits.length > 0 ? Math.min(...limits) : undefined;
+}
+
+function limitIn(
+  cloud: Cloud,
+  quota: Quota,
+  location: string,
+  family?: string,
+): number | undefined {
+  const reported = cloud.state.reportedQuota[quota.quotaId]?.[location];
+  if (reported !== undefined) return reported;
+  if (quota.scope === "zone") return cloud.state.quota[location];
+  return regionalLimit(cloud, location, family?.toLowerCase() ?? quota.series);
+}
+
+/** Zero is a default value, which Google's JSON leaves out. */
+function details(limit: number): DimensionsInfo["details"] {
+  return limit === 0 ? {} : { value: String(limit) };
+}
+
+/** One for each limit that is set, and then one without dimensions for everywhere else. */
+export function dimensionsInfos(cloud: Cloud, quota: Quota): DimensionsInfo[] {
+  const specific: DimensionsInfo[] = [];
+  const elsewhere = new Set<string>();
+  for (const location of locationsOf(cloud, quota)) {
+    for (const family of quota.families ?? [undefined]) {
+      const limit = limitIn(cloud, quota, location, family);
+      const dimensions = { [quota.scope]: location, tpu_family: family };
+      if (limit === undefined) elsewhere.add(location);
+      else specific.push({ dimensions, details: details(limit), applicableLocations: [location] });
+    }
+  }
+  const applicableLocations = elsewhere.size > 0 ? [...elsewhere] : undefined;
+  return [...specific, { details: details(UNLIMITED), applicableLocations }];
+}
