@@ -83,13 +83,14 @@ export function readDiscovery(service: string, version: string): Discovery {
       const params = `Params$Resource$${resource}$${name[0]!.toUpperCase()}${name.slice(1).toLowerCase()}`;
       const own = messages.get(params);
       const keys = [...(own?.keys() ?? []), ...messages.get("StandardParameters")!.keys()];
+      const isTemplate = url.includes("{");
       // This revision advises the parameter in each such method's text, and @googleapis/compute 42 declares it.
       if (name === "aggregatedList") keys.push("returnPartialSuccess");
       return {
         id: `${resource.replaceAll("$", ".").toLowerCase()}.${name}`,
         verb,
         path: new RegExp(
-          `^${within}${url.replace(/\{\+?\w+\}/g, isSpeltOut ? "[^/]+" : NAME)}$`,
+          `^${isTemplate ? within : ""}${url.replace(/\{\+?\w+\}/g, isSpeltOut ? "[^/]+" : NAME)}$`,
           "i",
         ),
         query: keys.filter((key) => key !== "requestBody" && !inPath.includes(`'${key}'`)),

@@ -4,15 +4,29 @@ import { z } from "zod";
 import type { LoggedRequest } from "../../../emulator";
 import { isValues } from "../../../provider/schema/fields";
 import { type Discovery, readDiscovery } from "./discovery";
-import { protoProblems, readProtos } from "./protos";
+import { quotaPackages } from "./packages";
+import { discoveryOf, protoProblems, readProtos } from "./protos";
 
 export type Exchange = Pick<LoggedRequest, "method" | "path" | "body" | "status" | "reply">;
 
 interface Api extends Discovery {
   /** Such as `tpu.v2`. */
   name: string;
-  /** Compute Engine has none that add to its discovery. */
+  /** Absent where discovery alone judges. */
   protos?: Root;
+  /** The package of its protos, if that is not `google.cloud.` and its name. */
+  package?: string;
+}
+
+function discovered(service: string, version: string): Api {
+  return { ...readDiscovery(service, version), name: `${service}.${version}` };
+}
+
+function cloudQuotas(): Api {
+  const protos = readProtos("@google-cloud/cloudquotas/build/protos/protos.json", quotaPackages());
+  const home = "google.api.cloudquotas.v1";
+  const discovery = discoveryOf(protos, `${home}.CloudQuotas`, ["ListQuotaInfos", "GetQuotaInfo"]);
+  return { ...discovery, name: "cloudquotas.v1", protos, package: home };
 }
 
 const errorReply = z.strictObject({
@@ -46,20 +60,24 @@ export class Definitions {
     aiplatform: ["v1"],
   }).flatMap(([service, versions]) => {
     const protos = readProtos(`@google-cloud/${service}/build/protos/protos.json`);
-    return versions.map((version) => ({
-      ...readDiscovery(service, version),
-      name: `${service}.${version}`,
-      protos,
-    }));
+    return versions.map((version) => ({ ...discovered(service, version), protos }));
   });
-  private readonly compute: Api = { ...readDiscovery("compute", "v1"), name: "compute.v1" };
+  private readonly compute = discovered("compute", "v1");
+  /** The emulator serves every API on one host, so only the path tells them apart. */
+  private readonly byPath: [RegExp, Api][] = [
+    [/^\/compute\//, this.compute],
+    [/^\/v1\/services\b/, discovered("cloudbilling", "v1")],
+    [/^\/v2\/entries:/, discovered("logging", "v2")],
+    [/\/locations\/global\/services\//, cloudQuotas()],
+  ];
 
   /** What is wrong with a request or its reply. */
   problems({ method: verb, path, body, status, reply }: Exchange): string[] {
     const url = new URL(path, "http://localhost");
     const isVertex = /\/locations\/[a-z]+-[a-z]+\d+\//.test(url.pathname);
-    const apis = path.startsWith("/compute/")
-      ? [this.compute]
+    const own = this.byPath.find(([paths]) => paths.test(url.pathname))?.[1];
+    const apis = own
+      ? [own]
       : this.apis.filter(({ name }) => name.startsWith("aiplatform") === isVertex);
     const [found] = apis
       .flatMap((api) => api.methods.map((method) => ({ api, method })))
@@ -113,7 +131,8 @@ export class Definitions {
   private whole(api: Api, message: string | undefined, value: unknown, path: string): string[] {
     if (!message) return [`${path}: the method takes no body`];
     const problems = this.typed(api, message, value, path);
-    const proto = api.protos?.lookup(`.google.cloud.${api.name}.${shortName(message)}`);
+    const home = api.package ?? `google.cloud.${api.name}`;
+    const proto = api.protos?.lookup(`.${home}.${shortName(message)}`);
     if (problems.length > 0 || !proto || !api.protos) return problems;
     return protoProblems(api.protos.lookupType(proto.fullName), value, path);
   }
@@ -135,6 +154,8 @@ export class Definitions {
 
   private typed(api: Api, type: string, value: unknown, path: string): string[] {
     const members = api.messages.get(type);
+    // Discovery gives a free-form object the same type as a packed message.
+    if (path.endsWith(".jsonPayload")) return isValues(value) ? [] : [`${path}: not an object`];
     if (type === "any") return this.packed(api, value, path);
     if (!members) return typeof value === type ? [] : [`${path}: not a ${type}`];
     if (!isValues(value)) return [`${path}: not an object`];

@@ -9,3 +9,7 @@ export const googlePackages = () =>
     "@google-cloud/aiplatform@7.4.0",
     "google-gax@4.6.1",
   );
+
+/** The same for Cloud Quotas, which `googleapis` lacks. */
+export const quotaPackages = () =>
+  npmEnv("google-quota-definitions", "@google-cloud/cloudquotas@2.4.0");

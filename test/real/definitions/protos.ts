@@ -6,6 +6,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Enum, type Field, MapField, Root, Type } from "protobufjs";
 import { z } from "zod";
+import type { Discovery, Member, Method } from "./discovery";
 import { googlePackages } from "./packages";
 
 const int64 = z.string().regex(/^-?\d+$/);
@@ -17,8 +18,46 @@ const FORMATS: Record<string, z.ZodType> = {
   ".google.protobuf.Timestamp": z.iso.datetime({ offset: true }),
 };
 
-export function readProtos(file: string): Root {
-  return Root.fromJSON(JSON.parse(readFileSync(join(googlePackages(), file), "utf8")));
+export function readProtos(file: string, packages = googlePackages()): Root {
+  return Root.fromJSON(JSON.parse(readFileSync(join(packages, file), "utf8")));
+}
+
+function memberOf(field: Field): Member {
+  const { type, resolvedType } = field.resolve() as Field;
+  const isText = resolvedType instanceof Enum || /^(string|bytes|u?int64)$/.test(type);
+  const scalar = isText ? "string" : type === "bool" ? "boolean" : "number";
+  return {
+    type: resolvedType instanceof Type ? resolvedType.name : scalar,
+    container: field instanceof MapField ? "map" : field.repeated ? "list" : undefined,
+    outputOnly: false,
+  };
+}
+
+/** Stands in for discovery where an API has none, with the GET methods named. */
+export function discoveryOf(root: Root, service: string, names: string[]): Discovery {
+  const messages: Discovery["messages"] = new Map();
+  const add = (type: Type): void => {
+    if (messages.has(type.name)) return;
+    messages.set(type.name, new Map(type.fieldsArray.map((one) => [one.name, memberOf(one)])));
+    for (const { resolvedType } of type.fieldsArray)
+      if (resolvedType instanceof Type) add(resolvedType);
+  };
+  const methods = names.map((id): Method => {
+    const method = root.lookupService(service).methods[id]!;
+    method.resolve();
+    add(method.resolvedResponseType!);
+    const template: string = method.options!["(google.api.http).get"];
+    const path = template.replace(/\{\w+=(.+?)\}/g, "$1").replaceAll("*", "[^/:]+");
+    const fields = Object.keys(method.resolvedRequestType!.fields);
+    return {
+      id,
+      verb: "GET",
+      path: new RegExp(`^${path}$`),
+      query: fields.filter((name) => !template.includes(`{${name}=`)),
+      response: method.resolvedResponseType!.name,
+    };
+  });
+  return { messages, methods };
 }
 
 /** With `closed`, a field that the message lacks is a problem too. */
