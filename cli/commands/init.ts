@@ -113,7 +113,7 @@ export async function init(options: InitOptions, terminal: Terminal): Promise<nu
   );
   if (inTheWay.length > 0)
     throw new Error(
-      `${inTheWay.join(", ")} is in the way, so nothing was written. Give another folder, as in \`init lab\`.`,
+      `the folder has ${inTheWay.join(", ")} already, so nothing was written. Give another folder, as in \`init lab\`.`,
     );
   const usual = Object.entries(usualFiles(choices)).filter(([name]) => !exists(join(folder, name)));
   const files = { ...own, ...Object.fromEntries(usual) };

@@ -75,7 +75,7 @@ async function costOf(observation: Observation): Promise<Partial<Price> & { fail
   if (!chips) return {};
   const prices = await pricesOf(observation.account.run);
   const price = prices.of({ chips, generation, tier, zone: String(observation.outputs.zone) });
-  return { ...sumOf(price ? [price] : []), failure: prices.failure };
+  return { ...sumOf(price ? [price] : []), failure: prices.isSkipped ? undefined : prices.failure };
 }
 
 function rowOf(observation: Observation, { usdPerHour, listPriceOf }: Partial<Price> = {}): Row {

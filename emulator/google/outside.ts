@@ -23,18 +23,23 @@ function isCompute(kind: Kind): kind is ComputeKind {
 
 /**
  * Resolves a full name, any tail of one (`a`, `nodes/a`) or a job's display name.
+ * Failing that, the start of a short name will do, which is how a pool's slot is called.
  * When objects of several kinds share a short name, the first kind listed wins.
  */
 export function find({ state }: Cloud, given: string, ...kinds: Kind[]): [Kind, string] {
   const wanted = pathOf(given).replace(/(?<=^projects\/)\d+(?=\/)/, (n) => state.projects[n] ?? n);
-  for (const kind of kinds) {
-    const [name, ...others] = Object.keys(
-      isCompute(kind) ? state.compute[kind] : state[kind],
-    ).filter(
-      (key) => `/${key}`.endsWith(`/${wanted}`) || state.jobs[key]?.job.displayName === given,
-    );
-    if (others.length > 0) throw invalid(`"${given}" could be ${name} or ${others[0]}.`);
-    if (name) return [kind, name];
+  const isWhole = (key: string): boolean =>
+    `/${key}`.endsWith(`/${wanted}`) || state.jobs[key]?.job.displayName === given;
+  const isStart = (key: string): boolean =>
+    key.split("/").at(-1)?.startsWith(`${wanted}-`) === true;
+  for (const matches of [isWhole, isStart]) {
+    for (const kind of kinds) {
+      const [name, ...others] = Object.keys(
+        isCompute(kind) ? state.compute[kind] : state[kind],
+      ).filter(matches);
+      if (others.length > 0) throw invalid(`"${given}" could be ${name} or ${others[0]}.`);
+      if (name) return [kind, name];
+    }
   }
   throw new ApiError("NOT_FOUND", `"${given}" is not among the emulator's ${kinds.join(", ")}.`);
 }

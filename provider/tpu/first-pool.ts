@@ -40,6 +40,7 @@ export function firstPool({ type: typed, size, zones, spot, script }: FirstPool)
     );
   return {
     size,
+    minReady: 1,
     zones: [...new Set(zones?.map(checkedZone) ?? ZONES[generation])],
     spot,
     [runtime ? "node" : "slice"]: {

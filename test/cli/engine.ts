@@ -25,7 +25,7 @@ export function useScratchProject() {
 }
 
 /** Lets `npx pulumi-accelerators` work in the project, as a guide has it. */
-export function installCommand({ dir, env }: Project) {
+export function installCommand({ dir, env }: Pick<Project, "dir" | "env">) {
   mkdirSync(join(dir, "node_modules/.bin"));
   const launcher = `#!/bin/sh\nexec node "${MAIN}" "$@"\n`;
   writeFileSync(join(dir, "node_modules/.bin/pulumi-accelerators"), launcher, { mode: 0o755 });

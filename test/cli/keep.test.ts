@@ -43,6 +43,7 @@ describe("keep", () => {
       "lost a is PREEMPTED in us-central1-a",
       "restoring a",
       "restored a is READY in us-central1-a",
+      "running a is READY in us-central1-a",
       "stopped on a signal",
       "",
     ]);

@@ -21,7 +21,7 @@ function withoutPulumi(...args: string[]) {
 describe("the command line", () => {
   it("gives its version and each command's help, with examples, without Pulumi", async () => {
     assert.equal((await withoutPulumi("--version")).stdout, `${version}\n`);
-    const helps = ["status", "keep", "adopt", "audit", "ssh-config"].map(async (name) => {
+    const helps = ["init", "status", "keep", "exec", "ssh-config"].map(async (name) => {
       const { code, stdout } = await withoutPulumi(name, "--help");
       assert.equal(code, 0);
       assert.match(stdout, new RegExp(`Examples:\n  pulumi-accelerators ${name}[^]*Exit codes`));
@@ -33,6 +33,9 @@ describe("the command line", () => {
     const mistakes: [string[], RegExp][] = [
       [["keep", "--interval", "5"], /Give a time with a unit/],
       [["status", "--cwd", "/no/such/folder"], /--cwd must be a Pulumi project's folder/],
+      [["exec", "a", "df", "-s", "b"], /put -- between the name and the command/],
+      [["exec", "a", "--worker", "3-1", "--", "df"], /Give ranks/],
+      [["keep", "--events", "runing"], /Give some of these/],
       [["audit"], /npm install @pulumi\/pulumi/],
     ];
     const checks = mistakes.map(async ([args, message]) => {

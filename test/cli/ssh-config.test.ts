@@ -36,6 +36,15 @@ describe("ssh-config", () => {
     assert.match(stderr, /dead: it is PREEMPTED[^]*multi, which have no external address/);
   });
 
+  it("prints a plain host file for the resources that are named", async () => {
+    await world.engine.up({ pod, other: vm("other") });
+    const addresses = world.engine
+      .outputs("pod")
+      .hosts.map(({ internalIp }: any) => `${internalIp}\n`);
+    assert.equal((await run({ names: ["pod"], hosts: true })).stdout, addresses.join(""));
+    await assert.rejects(run({ names: ["pot"] }), /called pot/);
+  });
+
   it("prints what `ssh -G` accepts", async function () {
     // `npm test` asks for nothing but Node. `.ci/run` installs ssh, so this always runs there.
     if (spawnSync("ssh", ["-V"]).error) this.skip();

@@ -71,7 +71,14 @@ describe("status", () => {
     );
     assert.deepEqual(totals, [
       { zone: ZONE, tier: "spot", running: 16, declared: 24 },
-      { zone: OTHER_ZONE, tier: "on-demand", running: 8, declared: 8 },
+      {
+        zone: OTHER_ZONE,
+        tier: "on-demand",
+        running: 8,
+        declared: 8,
+        usdPerHour: 9.6,
+        listPriceOf: "2026-10-04",
+      },
     ]);
   });
 

@@ -1,6 +1,6 @@
 /** The half of `keep` that tends pools, as a process that a test can stall, signal or kill. */
 import { PoolsKeeper } from "../../cli/keep/pools";
-import { Journal } from "../../cli/output/journal";
+import { asLine, Journal } from "../../cli/output/journal";
 import { StandIn } from "../cli/stand-in";
 import type { TestStack } from "../support/stack";
 
@@ -30,7 +30,7 @@ export class KeeperProcess {
     };
     const pace = (this.pace = { ...engine.pace });
     const options = { once, wait, interval: pace.poll, pace, signal: this.stopper.signal };
-    this.keeper = new PoolsKeeper(stack, options, new Journal((line) => log?.(line)));
+    this.keeper = new PoolsKeeper(stack, options, new Journal((entry) => log?.(asLine(entry))));
   }
 
   async run() {

@@ -1,13 +1,19 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
+import { logs } from "../../cli/commands/logs";
+import { observeNamed } from "../../cli/stack/select";
 import { type Emulator, startEmulator } from "../../emulator";
 import { tpu } from "../../provider";
+import { findOffers, installKey, Run } from "../../provider/inspect";
+import { parseSettings } from "../../provider/run/settings";
 import { ROOT } from "../../scripts/tools";
-import { job, OTHER_ZONE, PARENT, request, vm } from "../support/declare";
+import { PATIENT } from "../cli/fake-ssh";
+import { Screen, StandIn } from "../cli/stand-in";
+import { job, OTHER_ZONE, PARENT, request, slice, vm } from "../support/declare";
 import { codeIn, documentedRows } from "../support/docs";
 import { PROJECT, TestStack, ZONE } from "../support/stack";
 import { TRAFFIC_FILE } from "../support/traffic";
@@ -73,6 +79,27 @@ async function setbacks(emulator: Emulator) {
   await stack.destroy();
 }
 
+/** The commands call APIs that no resource does. */
+async function commands(emulator: Emulator) {
+  const { url } = emulator;
+  const engine = TestStack.on(emulator, {
+    billingEndpoint: url,
+    quotasEndpoint: url,
+    loggingEndpoint: url,
+  });
+  await engine.up({ vm: vm(), slice: slice(), job: job() });
+  const cache = mkdtempSync(join(tmpdir(), "cache-"));
+  const run = new Run(parseSettings(engine.settings), {
+    env: { ...process.env, XDG_CACHE_HOME: cache },
+  });
+  await findOffers(run, "v6e-16").finally(() => rmSync(cache, { recursive: true }));
+  const stack = new StandIn(engine);
+  for (const one of await observeNamed(stack, ["vm", "slice"]))
+    assert.ok(await installKey(one, { user: "me", key: "ssh-ed25519 AAAA" }));
+  await logs(stack, { ...PATIENT, name: "job", interval: 1 }, new Screen());
+  await engine.destroy();
+}
+
 /** What `npm test` recorded earlier in this CI run. Without that, those suites are run now. */
 function recordedTraffic(): Exchange[] {
   const given = process.env[TRAFFIC_FILE];
@@ -100,6 +127,7 @@ describe("Google's published definitions", function () {
     const emulator = await startEmulator({ operationMs: 10, pageSize: 7 });
     try {
       emulator.setJobMs();
+      await commands(emulator);
       await wholeLives(emulator);
       await setbacks(emulator);
     } finally {
@@ -143,6 +171,12 @@ describe("Google's published definitions", function () {
       ),
       ...methods("tpu.v2alpha1", of("queuedresources")),
       ...methods("aiplatform.v1", of("customjobs", "cancel")),
+      ...[
+        "cloudbilling.v1 services.skus.list",
+        "cloudquotas.v1 ListQuotaInfos",
+        "logging.v2 entries.list",
+      ],
+      ...["compute.v1 projects.get", "compute.v1 machinetypes.aggregatedList"],
       ...Object.entries({
         instances: "update setLabels setMetadata setTags attachDisk detachDisk",
         instancegroupmanagers: "listManagedInstances",

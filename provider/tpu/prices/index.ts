@@ -21,6 +21,8 @@ export class Prices {
     private readonly rates: Rates,
     /** Why the catalogue was not read. */
     readonly failure?: string,
+    /** The settings themselves kept it from being asked. */
+    readonly isSkipped = false,
   ) {}
 
   /** What these chips cost while they run. Reserved ones have no price: the reservation is what is paid for. */
@@ -65,7 +67,7 @@ async function read(run: Run): Promise<Reading> {
 export function pricesOf(run: Run): Promise<Prices> {
   return run.once("prices", async () => {
     const skipped = whySkipped(run, "billingEndpoint");
-    if (skipped) return new Prices({}, skipped);
+    if (skipped) return new Prices({}, skipped, true);
     const { rates, failure } = (await cached(run)) ?? (await read(run));
     return new Prices(rates, failure);
   });

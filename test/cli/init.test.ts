@@ -1,0 +1,68 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { init, type InitOptions } from "../../cli/commands/init";
+import { tpuPoolKind } from "../../provider/tpu/pool/kind";
+import { outcome, useStandIn } from "./stand-in";
+
+describe("init", () => {
+  const world = useStandIn();
+  const run = (options: Partial<InitOptions> = {}) =>
+    outcome((screen) =>
+      init(
+        { folder: world.stack.folder, stack: "dev", type: "v6e-4", size: 1, port: 1, ...options },
+        screen,
+      ),
+    );
+  const read = (...path: string[]) => readFileSync(join(world.stack.folder, ...path), "utf8");
+
+  for (const type of ["v2-8", "v3-32", "v4-8", "v5e-16", "v5p-16", "V6E-4", "tpu7x-16"]) {
+    it(`declares a pool of ${type} that previews without a warning`, async () => {
+      const { code, stdout } = await run({ type, project: "007" });
+      assert.deepEqual(
+        [code, stdout.split("\n").slice(1)],
+        [0, ["pulumi stack init dev", "npx pulumi-accelerators plan", "pulumi up", ""]],
+      );
+      const { "accelerators:pools": pools, ...settings } = parse(read("Pulumi.dev.yaml")).config;
+      assert.deepEqual(settings, {
+        "accelerators:project": "007",
+        "accelerators:allowReplace": false,
+      });
+      assert.deepEqual(
+        await world.engine.preview({ train: { kind: tpuPoolKind, args: pools.train } }),
+        { train: "create" },
+      );
+      assert.equal(world.engine.warnings(), "");
+    });
+  }
+
+  it("takes the name from the folder, and says what is not installed", async () => {
+    const { stdout, stderr } = await run({ folder: join(world.stack.folder, "my lab's") });
+    assert.equal(parse(read("my lab's", "Pulumi.yaml")).name, "my-lab-s");
+    assert.match(stdout, /^cd '.*my lab'\\''s'\n/);
+    assert.match(stderr, /First install pulumi-accelerators and @pulumi\/pulumi/);
+  });
+
+  it("keeps the files that any project has, and writes nothing if one of its own is there", async () => {
+    const { folder } = world.stack;
+    for (const name of ["package.json", ".gitignore"]) writeFileSync(join(folder, name), "mine");
+    await run();
+    assert.deepEqual([read("package.json"), read(".gitignore")], ["mine", "mine"]);
+    await assert.rejects(
+      run({ stack: "prod" }),
+      /Pulumi.yaml, index.cjs, startup.sh.*nothing was written/,
+    );
+    assert.ok(!readdirSync(folder).includes("Pulumi.prod.yaml"));
+  });
+
+  it("writes nothing after a mistake", async () => {
+    const { folder } = world.stack;
+    await assert.rejects(run({ type: "v9-8" }), /does not know how to start v9-8/);
+    await assert.rejects(run({ zone: ["us-east5"] }), /--zone must be a zone/);
+    await assert.rejects(run({ stack: "../x" }), /--stack must be/);
+    symlinkSync("nowhere", join(folder, "startup.sh"));
+    await assert.rejects(run(), /startup.sh/);
+    assert.deepEqual(readdirSync(folder), ["startup.sh"]);
+  });
+});
