@@ -34,6 +34,7 @@ echo made; read -r _
 ip link set lo up; ip link set eth0 up
 ip address add "$INTERNAL/8" dev eth0; ip address add "$EXTERNAL/15" dev eth0
 hostname worker
+echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start
 for file in passwd hosts; do mount --bind $file /etc/$file; done
 mount --no-mtab --bind run /run
 {

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { type Emulator, startEmulator } from "../../emulator";
 import { version } from "../../package.json";
 import { ROOT } from "../../scripts/tools";
@@ -46,6 +48,12 @@ const SETUPS = {
 } satisfies Record<string, Setup>;
 
 const NEEDED = /^(package\.json|README\.md|LICENSE|dist\/(provider|cli|emulator)\/.+\.(js|d\.ts))$/;
+
+async function freePort() {
+  const spare = await startEmulator();
+  await spare.close();
+  return new URL(spare.url).port;
+}
 
 describe("the installed package", function () {
   this.timeout(ENGINE_TIMEOUT);
@@ -117,6 +125,33 @@ describe("the installed package", function () {
       assert.deepEqual(counts(), [0, 0, 0]);
     });
   }
+
+  it("gets a new user to running chips in two commands", async () => {
+    const installed = await projectWith(SETUPS.gitNpm);
+    const { PULUMI_BACKEND_URL, PULUMI_CONFIG_PASSPHRASE, ...env } = installed.env;
+    env.XDG_CACHE_HOME = join(installed.dir, "cache");
+    const shell = async (text: string) =>
+      promisify(execFile)("sh", ["-ec", text], { cwd: installed.dir, env });
+    const port = await freePort();
+    const { stdout: next, stderr } = await shell(
+      `npx pulumi-accelerators init lab --emulator --port ${port}`,
+    );
+    try {
+      assert.equal(next, "cd lab\nPULUMI_CONFIG_PASSPHRASE= pulumi up\n");
+      assert.match(
+        readFileSync(join(installed.dir, "lab/Pulumi.dev.yaml"), "utf8"),
+        /allowReplace: false # refuses/,
+      );
+      // At a terminal, Pulumi would ask.
+      await shell(`${next.trim()} --yes`);
+      const { stdout } = await shell(
+        "export PULUMI_CONFIG_PASSPHRASE=; npx pulumi-accelerators status --cwd lab",
+      );
+      assert.match(stdout, /^us-east5-a +spot +4 +4 +\$5.61$/m);
+    } finally {
+      process.kill(Number(/`kill (\d+)`/.exec(stderr)![1]));
+    }
+  });
 
   it("has a misspelt argument refused by the compiler in a preview", async () => {
     const project = await projectWith(SETUPS.usual);

@@ -94,6 +94,7 @@ describe("a secret, with the real engine", function () {
     emulator.setToken(IN_CONFIG.accessToken);
     emulator.setCapacity(OTHER_ZONE, 0);
     project.configure({
+      loggingEndpoint: emulator.url,
       tpuNodes: { old: V3 },
       tpuVms: { vm: { name: "vm", ...SPOT_SLICE } },
       queuedResources: {
@@ -144,9 +145,16 @@ describe("a secret, with the real engine", function () {
     await pulumi("refresh", "--yes", "--skip-preview", "--diff");
     assert.match(await tool(true, "status", "--json"), /\[secret\]/);
     await tool(false, "audit", "--json");
+    await tool(true, "plan", "--json");
+    await tool(false, "wait", "vm", "--timeout=1s");
+    emulator.logJob(emulator.jobs()[0]!.name, "started with hunter2");
+    assert.match(await tool(false, "logs", "job"), /started with \[secret\]/);
 
     quoting("POST", "login hunter2", "nodeId=vm");
-    assert.match(await tool(false, "keep", "--once"), /failed vm: .*\[secret\]/);
+    assert.match(
+      await tool(false, "keep", "--once", "--on-event=cat >> events"),
+      /failed vm: .*\[secret\]/,
+    );
     emulator.clearFaults();
     assert.match(await tool(true, "keep", "--once"), /restored vm/);
     assert.equal(emulator.nodes().filter(({ state }) => state === "READY").length, 6);
