@@ -143,7 +143,7 @@ describeIsolated(
         /train-0-w1 exited with 1/,
       );
       assert.match(
-        await type(`${exec} --user nobody -- true`, 2),
+        await type(`${exec} --user stranger -- true`, 2),
         /Permission denied.*--install-key/,
       );
       for (const [signal, code] of Object.entries({ INT: 130, KILL: 137 })) {

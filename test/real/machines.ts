@@ -136,7 +136,7 @@ export class Machines {
       `HostKey ${cwd}/host_key`,
       `AuthorizedKeysFile ${cwd}/keys`,
       "StrictModes no",
-      "PidFile none",
+      "PidFile none", "LogLevel ERROR",
       "PasswordAuthentication no",
       "KbdInteractiveAuthentication no",
       `SetEnv PATH=${PATH} JAX_PLATFORMS=cpu`,
