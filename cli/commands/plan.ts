@@ -3,6 +3,7 @@ import {
   isDeclared,
   isFinished,
   isLost,
+  logicalNameOf,
   pricesOf,
   readingRun,
   readState,
@@ -41,6 +42,8 @@ export async function plan(
     );
     return EXIT.incomplete;
   }
+  for (const { urn, message } of preview.warnings)
+    terminal.err(printable(`warning: ${urn ? `${logicalNameOf(urn)}: ` : ""}${message}`));
   const unread = observations.flatMap(({ name, error }) =>
     error ? `${name} could not be read: ${error}` : [],
   );

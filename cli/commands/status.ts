@@ -128,7 +128,7 @@ function costLine(rows: Row[]): string {
   const unpriced = rows.reduce((sum, one) => sum + (one.usdPerHour ? 0 : (one.running ?? 0)), 0);
   const cost = money(costIn(rows));
   const rest = unpriced > 0 ? ` No price is known for ${unpriced} running chips.` : "";
-  return `${cost ? `What runs costs ${cost} an hour.` : ""}${rest}`.trim();
+  return cost ? `What runs costs ${cost} an hour.${rest}` : "";
 }
 
 function ageOf(createTime = ""): string | undefined {

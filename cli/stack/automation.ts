@@ -83,13 +83,17 @@ class AutomatedStack implements Stack {
     const file = join(scratch, "forecasts.jsonl");
     writeFileSync(file, "");
     this.stack.workspace.envVars[FORECAST_VARIABLE] = file;
+    const warnings: Preview["warnings"] = [];
+    const onEvent = ({ diagnosticEvent: said }: automation.EngineEvent): unknown =>
+      said?.severity === "warning" &&
+      warnings.push({ urn: said.urn, message: said.message.trim() });
     try {
-      const outcome = await this.preview({ refresh }).then(
+      const outcome = await this.preview({ refresh, onEvent }).then(
         (steps) => ({ steps: plannedIn(steps) }),
         (error: unknown) => ({ steps: [], failure: messageOf(error) }),
       );
       const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
-      return { ...outcome, forecasts: lines.map((line) => JSON.parse(line) as Forecast) };
+      return { ...outcome, warnings, forecasts: lines.map((line) => JSON.parse(line) as Forecast) };
     } finally {
       delete this.stack.workspace.envVars[FORECAST_VARIABLE];
       rmSync(scratch, { recursive: true });
@@ -188,7 +192,10 @@ class AutomatedStack implements Stack {
     const steps: automation.StepEventMetadata[] = [];
     await this.stack.preview({
       ...options,
-      onEvent: ({ resourcePreEvent }) => resourcePreEvent && steps.push(resourcePreEvent.metadata),
+      onEvent(event) {
+        if (event.resourcePreEvent) steps.push(event.resourcePreEvent.metadata);
+        options.onEvent?.(event);
+      },
     });
     return steps;
   }

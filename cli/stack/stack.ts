@@ -20,6 +20,7 @@ export interface Preview {
   /** One for each resource. */
   steps: PlannedStep[];
   forecasts: Forecast[];
+  warnings: { urn?: string; message: string }[];
   /** Why the preview failed, if it did. */
   failure?: string;
 }

@@ -2,7 +2,6 @@
  * List prices in USD per chip-hour, from users' copies of Google's pricing page and catalogue.
  * Inferred: that in us-central1, v5p and v6e have the other tiers of us-east5.
  */
-import type { Cloud } from "../google/cloud";
 
 export const GENERATIONS = ["v5e", "v5p", "v6e", "tpu7x"] as const;
 export const TIERS = ["on-demand", "flex-start", "calendar", "1-year", "3-year", "spot"] as const;
@@ -45,11 +44,15 @@ function keyOf({ generation, tier, region }: Price): string {
   return `${generation} ${tier} ${region}`;
 }
 
-export function setPrice({ state }: Cloud, price: Price): void {
+interface Priced {
+  state: { prices: Record<string, Price> };
+}
+
+export function setPrice({ state }: Priced, price: Price): void {
   state.prices[keyOf(price)] = price;
 }
 
-export function currentPrices({ state }: Cloud): Price[] {
+export function currentPrices({ state }: Priced): Price[] {
   const listed = Object.fromEntries(LIST_PRICES.map((price) => [keyOf(price), price]));
   return Object.values({ ...listed, ...state.prices });
 }

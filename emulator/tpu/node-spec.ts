@@ -88,8 +88,10 @@ function allocateEndpoints(cloud: Cloud, hosts: number, range?: string): Network
 
 /** Gives or takes away the workers' external addresses, as the network settings now ask. */
 export function assignExternalIps(node: TpuNode): void {
-  const wanted = (node.networkConfig ?? node.networkConfigs?.[0])?.enableExternalIps;
-  for (const endpoint of node.networkEndpoints ?? []) {
+  // gcloud finds worker N of a node with K networks at endpoint N x K.
+  const configs = node.networkConfigs?.length ? node.networkConfigs : [node.networkConfig];
+  for (const [at, endpoint] of (node.networkEndpoints ?? []).entries()) {
+    const wanted = configs[at % configs.length]?.enableExternalIps;
     const externalIp = addressIn(EXTERNAL_RANGE, octetsToNumber(endpoint.ipAddress) % 2 ** 17);
     endpoint.accessConfig = wanted ? { externalIp } : {};
   }
@@ -148,7 +150,11 @@ export function buildNode(cloud: Cloud, version: Version, name: string, sent: No
     apiVersion: API_VERSIONS[version],
     createTime: timeNow(cloud),
     cidrBlock: sent.cidrBlock ?? SUBNET,
-    networkEndpoints: allocateEndpoints(cloud, hardwareOf(sent).hosts, sent.cidrBlock),
+    networkEndpoints: allocateEndpoints(
+      cloud,
+      hardwareOf(sent).hosts * (sent.networkConfigs?.length || 1),
+      sent.cidrBlock,
+    ),
   };
   if (node.schedulingConfig?.spot && cloud.settings.readings.spotAndPreemptible === "spotOnly")
     delete node.schedulingConfig.preemptible;

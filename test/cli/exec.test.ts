@@ -63,6 +63,24 @@ describe("exec", () => {
     );
   });
 
+  it("counts a worker once, however many networks it has", async () => {
+    const networkConfigs = ["a", "b"].map((name) => ({ network: name, subnetwork: name }));
+    await world.engine.up({
+      pod: vm("pod", { ...POD, networkConfigs }),
+      queued: request("queued", { node: { ...SLICE, ...POD, networkConfigs } }),
+    });
+    const { networkEndpoints } = world.engine.outputs("pod");
+    assert.deepEqual(
+      addresses("pod"),
+      [0, 2, 4, 6].map((at) => networkEndpoints[at].ipAddress),
+    );
+    for (const name of ["pod", "queued"])
+      assert.equal(
+        (await shell(name, "echo $ACCELERATORS_WORKER_COUNT")).stdout.match(/: 4$/gm)?.length,
+        4,
+      );
+  });
+
   it("passes arguments exactly as they were typed", async () => {
     await world.engine.up({ a: vm("a") });
     const args = [

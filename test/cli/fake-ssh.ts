@@ -11,7 +11,7 @@ root=$(dirname "$0")/..
 flags=$*
 while [ "$1" != -- ]; do shift; done
 printf '%s\\n' "\${flags%% -- *} -- $2" >> "$root/calls"
-if [ -e "$root/refuse-$2" ]; then cat "$root/refuse-$2" >&2; exit 255; fi
+if why=$(cat "$root/refuse-$2" 2>/dev/null); then echo "$why" >&2; exit 255; fi
 mkdir -p "$root/$2" && cd "$root/$2" && HOME=$PWD exec sh -c "$3"
 `;
 

@@ -84,7 +84,7 @@ export class StandIn implements Stack {
 
   async foresee(refresh?: boolean): Promise<Preview> {
     const { engine } = this;
-    const before = new Map(engine.state);
+    const [before, said] = [new Map(engine.state), engine.logs.length];
     const forecasts = (engine.forecasts = []);
     try {
       if (refresh) await engine.refresh();
@@ -92,9 +92,10 @@ export class StandIn implements Stack {
         const type = typeOf(engine.program[name] ?? before.get(name)!);
         return { urn: `urn:pulumi:dev::test::${type}::${name}`, type, op };
       });
-      return { steps, forecasts };
+      const warnings = engine.logs.slice(said).filter(({ level }) => level === "warning");
+      return { steps, forecasts, warnings };
     } catch (error: any) {
-      return { steps: [], forecasts, failure: error.message };
+      return { steps: [], forecasts, warnings: [], failure: error.message };
     } finally {
       engine.state = before;
       engine.forecasts = undefined;

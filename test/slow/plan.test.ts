@@ -27,9 +27,9 @@ describe("plan, with the real engine", () => {
       deviceProfiles: { fpga: { groups: [{ "resources:FPGA": 1 }] } },
     });
     const [before, mark] = [await project.exported(), emulator.requests.length];
-    const { resources, totals } = JSON.parse(
-      (await command(project, 2, "plan", "--refresh", "--json")).stdout,
-    );
+    const { stdout, stderr } = await command(project, 2, "plan", "--refresh", "--json");
+    const { resources, totals } = JSON.parse(stdout);
+    assert.match(stderr, /^warning: grown: A change of acceleratorType replaces it/m);
     assert.deepEqual(
       resources.map(({ name, action, asked, changed, givenUp }: any) =>
         [name, action, ...[asked, changed, givenUp].map((one) => one?.chips ?? 0)].join(" "),

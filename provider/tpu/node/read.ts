@@ -64,7 +64,7 @@ export interface NodeStatus {
   health?: string;
   /** Why the node is unhealthy. */
   healthDescription?: string;
-  /** The service's endpoint for each worker. */
+  /** The service's endpoint for each worker, in each of its networks. */
   networkEndpoints: NetworkEndpoint[];
   /** Every worker, in the service's order. */
   hosts: Host[];
@@ -101,8 +101,10 @@ export function nodeStore(run: Run, version: Version): Store<LiveNode> {
   return new Store(run, version, "nodes");
 }
 
-export function hostsOf({ networkEndpoints = [] }: LiveNode): Host[] {
-  return networkEndpoints.map(({ ipAddress = "", port, accessConfig }, worker) => ({
+/** A worker has an endpoint in each of its networks, and is reached by the first. */
+export function hostsOf({ networkEndpoints = [], networkConfigs = [] }: LiveNode): Host[] {
+  const firsts = networkEndpoints.filter((_, at) => at % (networkConfigs.length || 1) === 0);
+  return firsts.map(({ ipAddress = "", port, accessConfig }, worker) => ({
     worker,
     internalIp: ipAddress,
     externalIp: accessConfig?.externalIp || undefined,
