@@ -205,7 +205,8 @@ class AutomatedStack implements Stack {
 export async function openStack(name?: string): Promise<Stack> {
   const command = await automation.PulumiCommand.get().catch(explainAbsence);
   const workspace = await automation.LocalWorkspace.create({
-    workDir: process.cwd(),
+    // A project may name its backend by a relative path.
+    workDir: projectFolder() ?? process.cwd(),
     pulumiCommand: Object.assign(command, { run: runPulumi }),
   });
   const chosen = name ?? (await workspace.stack())?.name;

@@ -1,7 +1,7 @@
 /** What the Google services remember, as plain JSON, and the context that they all work in. */
 import type { Price } from "../billing/prices";
 import { type ComputeState, initialComputeState, type Objects } from "../compute/records";
-import type { LogEntry } from "../logging/entries";
+import type { LogEntry } from "../logging/records";
 import type { Readings } from "../readings";
 import type { NodeRecord, QueuedRecord } from "../tpu/records";
 import type { JobRecord } from "../vertex/records";

@@ -4,18 +4,6 @@ import type { Cloud } from "../google/cloud";
 import { parseName } from "../google/names";
 import { nanosOf } from "./time";
 
-export interface LogEntry {
-  /** Rises in order of writing. */
-  insertId: string;
-  logName: string;
-  resource: { type: string; labels: Record<string, string> };
-  timestamp: string;
-  receiveTimestamp: string;
-  severity?: string;
-  textPayload?: string;
-  jsonPayload?: { message: string };
-}
-
 export interface LogOptions {
   /** Default: `workerpool0-0`. */
   task?: string;

@@ -1,7 +1,7 @@
 /** The part of Logging's query language that following a job needs. The rest is refused. */
 import { invalid } from "../google/errors";
 import { parseExpression, type Test } from "../google/expression";
-import type { LogEntry } from "./entries";
+import type { LogEntry } from "./records";
 import { nanosOf } from "./time";
 
 type Value = string | bigint;

@@ -9,7 +9,7 @@ import { resolveProject } from "../google/names";
 import { refuseIfDisabled } from "../google/project";
 import { int32, message, parse, text, texts } from "../google/proto";
 import type { JsonObject } from "../json";
-import type { LogEntry } from "./entries";
+import type { LogEntry } from "./records";
 import { parseFilter } from "./filter";
 import { nanosOf } from "./time";
 

@@ -140,12 +140,12 @@ describe("the installed package", function () {
       assert.equal(next, "cd lab\nPULUMI_CONFIG_PASSPHRASE= pulumi up\n");
       assert.match(
         readFileSync(join(installed.dir, "lab/Pulumi.dev.yaml"), "utf8"),
-        /allowReplace: false # refuses/,
+        /allowReplace: "?false"? # refuses/,
       );
       // At a terminal, Pulumi would ask.
       await shell(`${next.trim()} --yes`);
       const { stdout } = await shell(
-        "export PULUMI_CONFIG_PASSPHRASE=; npx pulumi-accelerators status --cwd lab",
+        "export PULUMI_CONFIG_PASSPHRASE=; mkdir lab/job; npx pulumi-accelerators status --cwd lab/job",
       );
       assert.match(stdout, /^us-east5-a +spot +4 +4 +\$5.61$/m);
     } finally {

@@ -1,0 +1,11 @@
+export interface LogEntry {
+  /** Rises in order of writing. */
+  insertId: string;
+  logName: string;
+  resource: { type: string; labels: Record<string, string> };
+  timestamp: string;
+  receiveTimestamp: string;
+  severity?: string;
+  textPayload?: string;
+  jsonPayload?: { message: string };
+}
