@@ -30,7 +30,7 @@ export { describeState, isDead, type Standing, standingOf } from "./lifecycle/he
 export { allSettled } from "./run/all-settled";
 export { configSizeWarning } from "./run/config-size";
 export { logicalNameOf } from "./run/context";
-export { messageOf } from "./run/errors";
+export { isClass, messageOf } from "./run/errors";
 export { HOUR, MINUTE, type Pace, RESTORING_VARIABLE, Run, SECOND } from "./run/run";
 export { settingsIn } from "./run/stack-config";
 export { formatElapsed, formatSpan } from "./run/step";

@@ -4,6 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import {
   formatElapsed,
   inspectionOf,
+  isClass,
   isFinished,
   isPool,
   machinesOf,
@@ -71,7 +72,14 @@ class Trials {
     const { id } = team.observation;
     if (!hasRun(team.observation)) return;
     const life = `${id} ${team.workers[0]?.hostKeyAlias}`;
-    if (!this.admitted.has(life)) await crew.admit(team);
+    try {
+      if (!this.admitted.has(life)) await crew.admit(team);
+    } catch (error) {
+      // A member can be preempted meanwhile, and the next look tries its successor.
+      if (isClass(error, "invalid", "denied")) throw error;
+      for (const { hostKeyAlias } of team.workers) verdicts.set(hostKeyAlias, messageOf(error));
+      return;
+    }
     this.admitted.add(life);
     for (const worker of team.workers) {
       const key = worker.hostKeyAlias;

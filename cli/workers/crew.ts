@@ -30,9 +30,7 @@ export class Crew {
   /** Installs the key if that was asked for. Returns whether that took a write. */
   async admit({ observation }: Team): Promise<boolean> {
     if (!this.key) return false;
-    const wrote = await installKey(observation, this.key).catch((error: unknown) => {
-      throw new Error(`the key could not be installed on ${observation.name}: ${messageOf(error)}`);
-    });
+    const wrote = await installKey(observation, this.key, this.options.signal);
     if (wrote)
       this.terminal.err(printable(`Added the key of ${this.key.user} to ${observation.name}.`));
     return wrote;
@@ -45,7 +43,8 @@ export class Crew {
     await atOnce(teams, (team) =>
       this.admit(team).then(
         (wrote) => admitted.push([team, wrote]),
-        (error: unknown) => this.terminal.err(printable(`error: ${messageOf(error)}`)),
+        (error: unknown) =>
+          this.options.signal.aborted || this.terminal.err(printable(`error: ${messageOf(error)}`)),
       ),
     );
     const probes = admitted.flatMap(([{ workers }, hasNewKey]) =>

@@ -69,6 +69,21 @@ describe("wait", () => {
     assert.equal(await start("pod", { command: "sleep 600", timeout: 100 }).ended, 2);
   });
 
+  it("outlasts a key's failed install and gives up on a slow one, but fails on a refusal", async () => {
+    const { emulator, engine } = world;
+    await engine.up({ a: vm("a"), b: vm("b") });
+    ssh.write("id.pub", "ssh-ed25519 AAAA");
+    const login = { command: "true", installKey: true, user: "me", identityFile: `${ssh.root}/id` };
+    emulator.fault({ kind: "status", status: 404, method: "PATCH" });
+    const waiting = start("a", login);
+    assert.equal(await waiting.ended, 0);
+    assert.match(waiting.screen.stderr, /the key could not be installed on a[^]*a is ready/);
+    emulator.fault({ kind: "status", status: 403, method: "PATCH" });
+    await assert.rejects(start("b", login).ended, /the key could not be installed on b/);
+    emulator.fault({ kind: "hang", method: "PATCH" });
+    assert.equal(await start("b", { ...login, timeout: 200 }).ended, 2);
+  });
+
   it("ends at once for a job that has ended, by how it did", async () => {
     const { emulator, engine } = world;
     emulator.setJobMs();

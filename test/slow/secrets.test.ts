@@ -147,7 +147,7 @@ describe("a secret, with the real engine", function () {
     await tool(false, "audit", "--json");
     await tool(true, "plan", "--json");
     await tool(false, "wait", "vm", "--timeout=1s");
-    emulator.logJob(emulator.jobs()[0]!.name, "started with hunter2");
+    emulator.logJob(emulator.jobs()[0]!.name, "started with --key=hunter2");
     assert.match(await tool(false, "logs", "job"), /started with \[secret\]/);
 
     quoting("POST", "login hunter2", "nodeId=vm");
