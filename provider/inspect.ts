@@ -39,6 +39,7 @@ export { type Values, valuesOf } from "./schema/fields";
 export * as tpuSelftest from "./tpu/selftest";
 export type { Settings } from "./run/settings";
 export { installKey } from "./inspect/access";
+export { healthOf } from "./lifecycle/kind";
 export { heldLots } from "./lifecycle/lots";
 export { atOnce } from "./run/at-once";
 export { type Effects, type Forecast, FORECAST_VARIABLE, type Lot } from "./run/forecast";

@@ -6,6 +6,7 @@ import { messageOf, shellWord } from "../../provider/inspect";
 import { ensureEmulator } from "../init/emulator";
 import { type Choices, ownFiles, STATE_FOLDER, usualFiles } from "../init/files";
 import { printable } from "../output/text";
+import { PROJECT_FILES } from "../stack/project";
 import { runPulumi } from "../stack/pulumi-command";
 import { EXIT, type Terminal } from "../stack/stack";
 import { emulatorSettings } from "./emulator";
@@ -21,8 +22,6 @@ export interface InitOptions extends Pick<
   port: number;
 }
 
-/** Pulumi reads these in place of Pulumi.yaml. */
-const OTHER_PROJECT_FILES = ["Pulumi.yml", "Pulumi.json"];
 const PACKAGES = ["pulumi-accelerators", "@pulumi/pulumi"];
 
 /** A link that leads nowhere counts too. */
@@ -108,7 +107,7 @@ export async function init(options: InitOptions, terminal: Terminal): Promise<nu
   const say = (text: string): void => terminal.err(printable(text));
   const choices = choicesOf(options, folder);
   const own = ownFiles(choices);
-  const inTheWay = [...Object.keys(own), ...OTHER_PROJECT_FILES].filter((name) =>
+  const inTheWay = [...new Set([...Object.keys(own), ...PROJECT_FILES])].filter((name) =>
     exists(join(folder, name)),
   );
   if (inTheWay.length > 0)

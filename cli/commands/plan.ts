@@ -1,6 +1,5 @@
 /** `plan`: a preview, told in chips and money. It changes nothing. */
 import {
-  isDeclared,
   isFinished,
   isLost,
   logicalNameOf,
@@ -51,7 +50,6 @@ export async function plan(
   const left = observations.filter(
     (one) =>
       isLost(one) &&
-      isDeclared(one) &&
       !isFinished(one) &&
       !one.member &&
       !changes.some(

@@ -2,6 +2,7 @@
 import {
   type Effects,
   type Forecast,
+  healthOf,
   heldLots,
   isLost,
   kindOf,
@@ -33,10 +34,7 @@ const lotsIn = (observations: Observation[]): Lot[] =>
     const { kind, outputs, health, error, recorded } = one;
     if (!error) return health ? heldLots(kind, outputs, health) : [];
     if (one.member) return [];
-    return (
-      kind.group?.lotsOf(recorded) ??
-      heldLots(kind, outputs, kind.health?.(outputs) ?? { phase: "idle" })
-    );
+    return kind.group?.lotsOf(recorded) ?? heldLots(kind, outputs, healthOf(kind, outputs));
   });
 
 function updateOf({ effects, work, declared = [] }: Partial<Forecast>, held: Lot[]): Effects {

@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 
+export const PROJECT_FILES = ["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"];
+
 /** The nearest folder, from this one up, that holds a Pulumi project. */
 export function projectFolder(from: string = process.cwd()): string | undefined {
-  if (["yaml", "yml", "json"].some((type) => existsSync(join(from, `Pulumi.${type}`)))) return from;
+  if (PROJECT_FILES.some((name) => existsSync(join(from, name)))) return from;
   return dirname(from) === from ? undefined : projectFolder(dirname(from));
 }

@@ -10,6 +10,7 @@ import { type Values, valuesOf } from "../schema/fields";
 import { waitForNode } from "./node/lifecycle";
 import { writeNode } from "./node/patch";
 import { nodeStore } from "./node/read";
+import { hasNoMaps } from "./queued-resource/hidden-maps";
 import { type Instance, metadataOf } from "./slice/objects";
 import type { SliceStatus } from "./slice/observe";
 import { computeApi } from "./slice/store";
@@ -91,8 +92,7 @@ export async function installNodeKey(
       // A write replaces the whole map, and a granted node may show neither map.
       if (
         node.queuedResource &&
-        !node.labels &&
-        !node.metadata &&
+        hasNoMaps(node) &&
         Object.keys(valuesOf(valuesOf(step.declared.node).metadata)).length > 0
       )
         throw new CloudError(

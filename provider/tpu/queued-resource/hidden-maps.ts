@@ -7,7 +7,7 @@ import { BEFORE_THE_GRANT, type LiveRequest, requestedNode, stateOfRequest } fro
 
 export type Maps = Pick<Partial<NodeSpec>, "labels" | "metadata">;
 
-const hasNoMaps = (node: Maps = {}): boolean => !node.labels && !node.metadata;
+export const hasNoMaps = (node: Maps = {}): boolean => !node.labels && !node.metadata;
 
 export function hidesMaps({ request, nodes }: LiveRequest): boolean {
   const granted = !BEFORE_THE_GRANT.includes(stateOfRequest(request));
