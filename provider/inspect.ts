@@ -1,7 +1,7 @@
 /** The stack commands' one way into the provider. Only the self-test, prices, offers and the first pool are particular to a service. */
 export { type Discovered, discoverAdoptable, discoverMarkable } from "./inspect/discover";
 export { hideRepliesFromDebugOutput } from "./hosts/dynamic/sdk-internals";
-export { isAbandoned, trackAll } from "./inspect/creating";
+export { coverPending, isAbandoned, trackAll } from "./inspect/creating";
 export { isPool, keeperOf, stepOn } from "./inspect/pools";
 export type { About, PoolKeeper } from "./pool/keeper";
 export type { Action } from "./pool/model";
@@ -35,16 +35,18 @@ export { HOUR, MINUTE, type Pace, RESTORING_VARIABLE, Run, SECOND } from "./run/
 export { settingsIn } from "./run/stack-config";
 export { formatElapsed, formatSpan } from "./run/step";
 export { didYouMean } from "./schema/suggest";
-export { type Values, valuesOf } from "./schema/fields";
+export { isValues, type Values, valuesOf } from "./schema/fields";
+export { plain, renamed } from "./schema/outputs";
 export * as tpuSelftest from "./tpu/selftest";
 export type { Settings } from "./run/settings";
 export { installKey } from "./inspect/access";
-export { healthOf } from "./lifecycle/kind";
+export { healthOf, type Kind } from "./lifecycle/kind";
 export { heldLots } from "./lifecycle/lots";
 export { atOnce } from "./run/at-once";
 export { type Effects, type Forecast, FORECAST_VARIABLE, type Lot } from "./run/forecast";
 export { shellWord } from "./google/gcloud";
 export { firstPool } from "./tpu/first-pool";
+export { tpuPoolKind } from "./tpu/pool/kind";
 export { findOffers, type Offer } from "./tpu/offers";
 export { type Price, type Prices, pricesOf } from "./tpu/prices";
 export { PRICED_TIERS, type PricedTier } from "./tpu/prices/rates";

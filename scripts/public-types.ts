@@ -3,10 +3,15 @@ import { join } from "node:path";
 import ts from "typescript";
 import { ROOT } from "./tools";
 
+/** One of the forms that a value may take. An object's properties are the `parts` beside it. */
+export type Shape =
+  { is: "object" } | { is: "scalar"; name: string } | { is: "list" | "map"; of: Shape[] };
+
 /** An argument or an output. The `parts` of a list or a map are those of its entries. */
 export interface Property {
   name: string;
   type: string;
+  shapes: Shape[];
   optional: boolean;
   doc: string;
   parts: Property[];
@@ -19,14 +24,26 @@ export interface Export {
   isResource: boolean;
   doc: string;
   args: Property[];
-  result: Pick<Property, "type" | "parts">;
+  result: Pick<Property, "type" | "shapes" | "parts">;
 }
 
 const OTHER_LIBRARY = /\/node_modules\/(?!zod\/|@pulumi\/pulumi\/(?!proto\/))/;
 
 const isPromise = (type: ts.Type): boolean => type.getSymbol()?.name === "Promise";
 
-export function readExports(): Export[] {
+export interface PublicTypes {
+  exports: Export[];
+  /** The arguments of `Provider`. */
+  settings: Property[];
+}
+
+const scalar = (name: string): Export["result"] => ({
+  type: name,
+  shapes: [{ is: "scalar", name }],
+  parts: [],
+});
+
+export function readPublicTypes(): PublicTypes {
   const entry = join(ROOT, "provider", "index.ts");
   const { config } = ts.readConfigFile(join(ROOT, "tsconfig.json"), ts.sys.readFile);
   const { options } = ts.convertCompilerOptionsFromJson(config.compilerOptions, ROOT);
@@ -62,22 +79,30 @@ export function readExports(): Export[] {
   }
 
   function describeOne(type: ts.Type, isTop = false): Export["result"] {
-    if (type.flags & ts.TypeFlags.BooleanLike) return { type: "boolean", parts: [] };
+    if (type.flags & ts.TypeFlags.BooleanLike) return scalar("boolean");
     if (!(type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) {
-      return { type: checker.typeToString(type), parts: [] };
+      return scalar(checker.typeToString(type));
     }
     const entries = type.getStringIndexType() ?? type.getNumberIndexType();
-    if (type.isClass() && !isTop) return { type: type.symbol.name, parts: [] };
-    if (!entries) return { type: "object", parts: type.getProperties().filter(isOurs).map(read) };
-    const { type: inner, parts } = describe(entries);
-    if (type.getStringIndexType()) return { type: `Record<string, ${inner}>`, parts };
-    return { type: inner.includes(" | ") ? `(${inner})[]` : `${inner}[]`, parts };
+    if (type.isClass() && !isTop) return scalar(type.symbol.name);
+    if (!entries) {
+      const parts = type.getProperties().filter(isOurs).map(read);
+      return { type: "object", shapes: [{ is: "object" }], parts };
+    }
+    const { type: inner, shapes: of, parts } = describe(entries);
+    if (type.getStringIndexType())
+      return { type: `Record<string, ${inner}>`, shapes: [{ is: "map", of }], parts };
+    const list = inner.includes(" | ") ? `(${inner})[]` : `${inner}[]`;
+    return { type: list, shapes: [{ is: "list", of }], parts };
   }
 
   function describe(type: ts.Type): Export["result"] {
     const all = alternatives(type).map((one) => describeOne(one));
+    const distinct = new Map(all.map((one) => [one.type, one.shapes]));
+    const names = [...distinct.keys()].sort();
     return {
-      type: [...new Set(all.map((one) => one.type))].sort().join(" | ") || "void",
+      type: names.join(" | ") || "void",
+      shapes: names.flatMap((name) => distinct.get(name)!),
       parts: all.find(({ parts }) => parts.length > 0)?.parts ?? [],
     };
   }
@@ -96,7 +121,9 @@ export function readExports(): Export[] {
         one.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(one) : one,
       ]);
 
-  return exportsOf(checker.getSymbolAtLocation(program.getSourceFile(entry)!)!)
+  const topLevel = exportsOf(checker.getSymbolAtLocation(program.getSourceFile(entry)!)!);
+  const [, settings] = topLevel.find(([name]) => name === "ProviderArgs")!;
+  const exports = topLevel
     .filter(([, symbol]) => symbol.flags & ts.SymbolFlags.ValueModule)
     .flatMap(([module, namespace]) =>
       exportsOf(namespace).flatMap(([name, symbol]): Export[] => {
@@ -110,4 +137,5 @@ export function readExports(): Export[] {
         return [{ module, name, isResource: Boolean(construct), doc: docOf(symbol), args, result }];
       }),
     );
+  return { exports, settings: describe(checker.getDeclaredTypeOfSymbol(settings)).parts };
 }

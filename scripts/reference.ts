@@ -1,14 +1,16 @@
-/** Writes docs/reference from the code: `npx ts-node scripts/reference.ts`. */
+/** Writes docs/reference and the plugin's schema from the code: `npx ts-node scripts/reference.ts`. */
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format } from "prettier";
 import { KINDS } from "../provider/kinds";
 import type { Kind } from "../provider/lifecycle/kind";
+import { DYNAMIC_PREFIX, PLUGIN_PREFIX } from "../provider/lifecycle/tokens";
 import { HOUR, MINUTE } from "../provider/run/run";
 import { partsOf } from "../provider/schema/compare";
 import { type Effect, type Field, object } from "../provider/schema/fields";
 import { queuedResourceKind } from "../provider/tpu/queued-resource/kind";
-import { type Export, type Property, readExports } from "./public-types";
+import { pluginSchema, SCHEMA_FILE } from "./plugin-schema";
+import { type Export, type Property, readPublicTypes } from "./public-types";
 import { ROOT } from "./tools";
 
 export const FOLDER = join(ROOT, "docs", "reference");
@@ -132,7 +134,7 @@ function resourcePage(resource: Export): string[] {
   return [
     `# ${titleOf(resource)}`,
     resource.doc,
-    `Type token: ${code(`pulumi-nodejs:dynamic/${kind.type}`)}. [How to read this page](README.md).`,
+    `Type token: ${code(DYNAMIC_PREFIX + kind.type)}${kind === fleetKind ? "" : `, or [from Python](../python.md) ${code(PLUGIN_PREFIX + kind.type)}`}. [How to read this page](README.md).`,
     "## Arguments",
     argumentTable(resource.args, kind),
     "## Outputs",
@@ -210,7 +212,9 @@ export async function referencePages(all: Export[]): Promise<Record<string, stri
 }
 
 if (require.main === module) {
-  void referencePages(readExports()).then((pages) => {
+  const types = readPublicTypes();
+  writeFileSync(SCHEMA_FILE, pluginSchema(types));
+  void referencePages(types.exports).then((pages) => {
     rmSync(FOLDER, { recursive: true, force: true });
     mkdirSync(FOLDER);
     for (const [name, text] of Object.entries(pages)) writeFileSync(join(FOLDER, name), text);

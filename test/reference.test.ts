@@ -1,16 +1,19 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Export, readExports } from "../scripts/public-types";
+import { pluginSchema, SCHEMA_FILE } from "../scripts/plugin-schema";
+import { type Export, readPublicTypes } from "../scripts/public-types";
 import { FOLDER, referencePages, undocumented } from "../scripts/reference";
 
 describe("docs/reference", function () {
   this.timeout(120_000);
   let all: Export[];
+  let schema: string;
   let pages: Record<string, string>;
 
   before(async () => {
-    all = readExports();
+    const types = readPublicTypes();
+    [all, schema] = [types.exports, pluginSchema(types)];
     pages = await referencePages(all);
   });
 
@@ -22,6 +25,13 @@ describe("docs/reference", function () {
     for (const [name, text] of Object.entries(pages)) {
       assert.ok(readFileSync(join(FOLDER, name), "utf8") === text, `${name} is stale. ${remedy}`);
     }
+  });
+
+  it("has the plugin's schema in step too", () => {
+    assert.ok(
+      readFileSync(SCHEMA_FILE, "utf8") === schema,
+      "Run `npx ts-node scripts/reference.ts`.",
+    );
   });
 
   it("has JSDoc for every resource, function, argument and output", () => {

@@ -17,6 +17,7 @@ import {
   survey,
 } from "../../provider/inspect";
 import { asConfig, asTypeScript, type Entry } from "../output/declarations";
+import { asPython } from "../output/python";
 import { ScriptFiles } from "../output/script-files";
 import { byText, claimName, printable } from "../output/text";
 import { exitCode, type Stack, type Terminal } from "../stack/stack";
@@ -37,6 +38,7 @@ export interface AdoptOptions {
   /** Whether to declare alike queued resources or slices as one pool. */
   pools?: boolean;
   typescript?: boolean;
+  python?: boolean;
 }
 
 function matches(pattern: string, name: string): boolean {
@@ -114,8 +116,8 @@ export async function adopt(
       "Some of these are alike. With --pools they are declared as one pool, which keeps that many running.",
     );
   const entries = (options.pools ? folded : singles).map(({ kind, name, zone, args }): Entry => ({
+    kind,
     name: claimName(taken.has(name) && zone ? `${name}-${zone}` : name, taken),
-    type: kind.type,
     key: `accelerators:${inspectionOf(kind).configKey}`,
     args,
   }));
@@ -123,14 +125,15 @@ export async function adopt(
   const written = files.write(entries);
   if (written.length > 0)
     tell(`Scripts are in ${written.join(", ")}. Read them before you commit them.`);
-  const added = options.typescript ? [] : entries.map(({ name, args }) => ({ [name]: args }));
+  const asCode = options.python ? asPython : options.typescript ? asTypeScript : undefined;
+  const added = asCode ? [] : entries.map(({ name, args }) => ({ [name]: args }));
   const tooLarge = configSizeWarning(config, added);
   if (tooLarge) tell(tooLarge);
   for (const [warning, names] of warned) tell(`${names.join(", ")}: ${warning}.`);
   for (const zone of unreachable) tell(`Incomplete: ${zone} could not be reached.`);
   if (entries.length === 0) tell("Found nothing to adopt that this stack does not already manage.");
-  else terminal.out(options.typescript ? asTypeScript(entries) : asConfig(entries));
-  for (const key of options.typescript ? [] : new Set(entries.map((entry) => entry.key))) {
+  else terminal.out((asCode ?? asConfig)(entries));
+  for (const key of asCode ? [] : new Set(entries.map((entry) => entry.key))) {
     if (key in config) tell(`The stack's config already has ${key}: put these entries under it.`);
   }
   return exitCode({ incomplete: unreachable.length > 0 });

@@ -1,6 +1,7 @@
 /** `audit`: compares a stack with all that its projects hold. It deletes nothing. */
 import {
   type Account,
+  coverPending,
   discoverMarkable,
   inspectionOf,
   isAbandoned,
@@ -160,8 +161,10 @@ export async function audit(
   terminal: Terminal,
 ): Promise<number> {
   const state = readState(await stack.resources());
-  if (state.accounts.length === 0) {
-    state.accounts.push({ run: readingRun(settingsIn(await stack.config())), guarded: {} });
+  if (state.accounts.length === 0 || stack.pending().length > 0) {
+    const run = state.accounts[0]?.run ?? readingRun(settingsIn(await stack.config()));
+    coverPending(state, stack.pending(), run);
+    if (state.accounts.length === 0) state.accounts.push({ run, guarded: {} });
   }
   const report: Report = {
     leaked: [],

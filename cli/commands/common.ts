@@ -2,7 +2,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import parseDuration from "parse-duration";
 import { printableLines } from "../output/text";
-import { projectFolder } from "../stack/project";
+import { projectFolder } from "../../provider/project";
 import { NoStackSelected, type Stack, type Terminal } from "../stack/stack";
 
 const LONGEST_TIMER = 2 ** 31 - 1;

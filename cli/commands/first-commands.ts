@@ -11,6 +11,7 @@ function initCommand(): Command {
     .description("write a project with a first pool, and print the next command")
     .argument("[folder]", "where to write it", ".")
     .option("--emulator", "start the emulator and use that, with no account")
+    .option("--python", "a Python program, with the plugin and a generated SDK")
     .option("--project <project>", "the Google Cloud project")
     .option("--type <type>", "the accelerator type", "v6e-4")
     .option("--size <slices>", "how many slices the pool holds", wholeNumber(1, 1000), 1)

@@ -5,8 +5,9 @@ import { DEFAULTS } from "../../emulator/options";
 import { messageOf, shellWord } from "../../provider/inspect";
 import { ensureEmulator } from "../init/emulator";
 import { type Choices, ownFiles, STATE_FOLDER, usualFiles } from "../init/files";
+import { generateSdk, INSTALL_COMMAND, SDK_FOLDER, sdkCommand } from "../init/python";
 import { printable } from "../output/text";
-import { PROJECT_FILES } from "../stack/project";
+import { PROJECT_FILES } from "../../provider/project";
 import { runPulumi } from "../stack/pulumi-command";
 import { EXIT, type Terminal } from "../stack/stack";
 import { emulatorSettings } from "./emulator";
@@ -19,6 +20,7 @@ export interface InitOptions extends Pick<
   name?: string;
   project?: string;
   emulator?: boolean;
+  python?: boolean;
   port: number;
 }
 
@@ -27,11 +29,17 @@ const PACKAGES = ["pulumi-accelerators", "@pulumi/pulumi"];
 /** A link that leads nowhere counts too. */
 const exists = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 
-function isInstalled(name: string, folder: string): boolean {
-  return (
-    exists(join(folder, "node_modules", name)) ||
-    (dirname(folder) !== folder && isInstalled(name, dirname(folder)))
-  );
+/** The `node_modules` in which a program in `folder` would find a package. */
+function installedIn(name: string, folder: string): string | undefined {
+  const modules = join(folder, "node_modules");
+  if (exists(join(modules, name))) return modules;
+  return dirname(folder) === folder ? undefined : installedIn(name, dirname(folder));
+}
+
+/** Relative, so that it holds in every checkout. */
+function pluginFolderFrom(folder: string): string {
+  const modules = installedIn("pulumi-accelerators", folder) ?? join(folder, "node_modules");
+  return relative(folder, join(modules, ".bin")).replace(/^(?!\.\.)/, "./");
 }
 
 function choicesOf(options: InitOptions, folder: string): Choices {
@@ -54,7 +62,8 @@ function choicesOf(options: InitOptions, folder: string): Choices {
       );
   }
   const endpoints = emulator ? emulatorSettings(`http://127.0.0.1:${port}`, DEFAULTS.token) : {};
-  return { ...options, name, settings: { project, ...endpoints }, isLocal: emulator };
+  const pluginFolder = options.python ? pluginFolderFrom(folder) : undefined;
+  return { ...options, name, settings: { project, ...endpoints }, isLocal: emulator, pluginFolder };
 }
 
 function write(folder: string, files: Record<string, string>): void {
@@ -102,13 +111,32 @@ async function rehearse(
   return [...left, `${passphrase}pulumi up`];
 }
 
+/** Returns the commands that are left for the user. */
+async function addSdk(
+  folder: string,
+  pluginFolder: string,
+  say: (text: string) => void,
+): Promise<string[]> {
+  const command = sdkCommand(pluginFolder);
+  try {
+    await generateSdk(folder, pluginFolder);
+    say(`Generated the SDK in ${SDK_FOLDER}. Do not commit it: \`${command}\` makes it again.`);
+    return [INSTALL_COMMAND];
+  } catch (error) {
+    say(`warning: the SDK was not generated: ${messageOf(error)}`);
+    return [command, INSTALL_COMMAND];
+  }
+}
+
 export async function init(options: InitOptions, terminal: Terminal): Promise<number> {
   const folder = resolve(options.folder);
   const say = (text: string): void => terminal.err(printable(text));
   const choices = choicesOf(options, folder);
   const own = ownFiles(choices);
-  const inTheWay = [...new Set([...Object.keys(own), ...PROJECT_FILES])].filter((name) =>
-    exists(join(folder, name)),
+  // Generating the SDK empties its folder.
+  const generated = options.python ? [join(SDK_FOLDER, "python")] : [];
+  const inTheWay = [...new Set([...Object.keys(own), ...PROJECT_FILES, ...generated])].filter(
+    (name) => exists(join(folder, name)),
   );
   if (inTheWay.length > 0)
     throw new Error(
@@ -123,18 +151,19 @@ export async function init(options: InitOptions, terminal: Terminal): Promise<nu
     say(
       "No --project was given, so the pool goes to the project of your environment or credentials.",
     );
-  const missing = PACKAGES.filter((name) => !isInstalled(name, folder));
+  const missing = PACKAGES.filter((name) => !installedIn(name, folder));
   if (missing.length > 0)
     say(
       `First install ${missing.join(" and ")} there with \`npm install\`. pulumi-accelerators comes from its git URL, or from \`npm pack\`.`,
     );
+  const setUp = choices.pluginFolder ? await addSdk(folder, choices.pluginFolder, say) : [];
   const steps = options.emulator
     ? await rehearse(options, folder, say)
     : [`pulumi stack init ${options.stack}`, "npx pulumi-accelerators plan", "pulumi up"];
   const way = relative(process.cwd(), folder);
   say("Next:");
   terminal.out(
-    [...(way ? [`cd ${shellWord(way.replace(/^-/, "./-"))}`] : []), ...steps].join("\n"),
+    [...(way ? [`cd ${shellWord(way.replace(/^-/, "./-"))}`] : []), ...setUp, ...steps].join("\n"),
   );
   return EXIT.ok;
 }

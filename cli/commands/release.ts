@@ -44,7 +44,7 @@ export async function release(stack: Stack, names: string[], terminal: Terminal)
     if (unmarked) continue;
     terminal.err(
       printable(
-        `${one.name} keeps this stack's marks, which the service cannot change now. Until it is gone or another stack has marked it, \`audit\` calls it a leak and \`destroy\` stops at the guard.`,
+        `${one.name} keeps this stack's marks, which the service cannot change now. Until it is gone or another stack has marked it, \`audit\` calls it a leak, and \`destroy\` stops at the guard if the stack has one.`,
       ),
     );
   }

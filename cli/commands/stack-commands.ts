@@ -99,7 +99,10 @@ function adoptCommand(): Command {
     .option("--secrets", "include text that looks like a secret")
     .option("--all", "include dead objects, and those with a stack's mark")
     .option("--pools", "declare alike queued resources or slices as one pool")
-    .option("--typescript", "print TypeScript in place of stack config");
+    .option("--typescript", "print TypeScript in place of stack config")
+    .addOption(
+      new Option("--python", "print Python in place of stack config").conflicts("typescript"),
+    );
 }
 
 function releaseCommand(): Command {

@@ -1,6 +1,8 @@
 /** The files of a new project. */
 import { Document, stringify } from "yaml";
-import { firstPool, type Values } from "../../provider/inspect";
+import { firstPool, tpuPoolKind, type Values } from "../../provider/inspect";
+import { asPython } from "../output/python";
+import { SDK_FOLDER, VENV_FOLDER } from "./python";
 
 export const STATE_FOLDER = ".state";
 export const POOL = "train";
@@ -20,11 +22,15 @@ export interface Choices {
   settings: Values;
   /** Keeps the stack's state in the project. */
   isLocal: boolean;
+  /** For a Python project, the way to the folder that holds the plugin. */
+  pluginFolder?: string;
 }
 
-function stackFile({ type, size, zone: zones, onDemand, settings }: Choices): string {
-  const pool = firstPool({ type, size, zones, spot: !onDemand, script: SCRIPT });
-  const entries = Object.entries({ ...settings, allowReplace: false, pools: { [POOL]: pool } });
+const poolOf = ({ type, size, zone: zones, onDemand }: Choices): Values =>
+  firstPool({ type, size, zones, spot: !onDemand, script: SCRIPT });
+
+function stackFile(settings: Values, sections: Values): string {
+  const entries = Object.entries({ ...settings, allowReplace: false, ...sections });
   const document = new Document({
     config: Object.fromEntries(entries.map(([key, value]) => [`accelerators:${key}`, value])),
   });
@@ -34,27 +40,64 @@ function stackFile({ type, size, zone: zones, onDemand, settings }: Choices): st
   return document.toString({ singleQuote: false });
 }
 
+interface Language {
+  /** For Pulumi.yaml. */
+  project: Values;
+  /** What the stack's config declares. */
+  sections: Values;
+  files: Record<string, string>;
+}
+
+function inConfig(pool: Values): Language {
+  return {
+    project: { runtime: { name: "nodejs", options: { typescript: false } }, main: PROGRAM },
+    sections: { pools: { [POOL]: pool } },
+    files: {
+      [PROGRAM]: `// Declares all that the stack's config holds.\nrequire("pulumi-accelerators").fromConfig();\n`,
+    },
+  };
+}
+
+function inPython(pool: Values, pluginFolder: string): Language {
+  return {
+    project: {
+      runtime: { name: "python", options: { virtualenv: VENV_FOLDER } },
+      plugins: { providers: [{ name: "accelerators", path: pluginFolder }] },
+    },
+    sections: {},
+    files: {
+      "__main__.py": `${asPython([{ name: POOL, kind: tpuPoolKind, args: pool }])}\n`,
+      "requirements.txt": `pulumi>=3.125,<4\n./${SDK_FOLDER}/python\n`,
+    },
+  };
+}
+
 /** By their names. A project needs each of them as it is here. */
 export function ownFiles(choices: Choices): Record<string, string> {
-  const { name, stack, isLocal } = choices;
+  const { name, stack, settings, isLocal, pluginFolder } = choices;
+  const pool = poolOf(choices);
+  const { project, sections, files } = pluginFolder ? inPython(pool, pluginFolder) : inConfig(pool);
   return {
     "Pulumi.yaml": stringify({
       name,
-      runtime: { name: "nodejs", options: { typescript: false } },
-      main: PROGRAM,
+      ...project,
       backend: isLocal ? { url: `file://./${STATE_FOLDER}` } : undefined,
     }),
-    [`Pulumi.${stack}.yaml`]: stackFile(choices),
-    [PROGRAM]: `// Declares all that the stack's config holds.\nrequire("pulumi-accelerators").fromConfig();\n`,
+    [`Pulumi.${stack}.yaml`]: stackFile(settings, sections),
+    ...files,
     [SCRIPT]: `#!/bin/sh\n# Runs as root on each worker, at each boot.\nset -e\npip install "jax[tpu]"\ntouch /run/ready\n`,
   };
 }
 
 /** Any that the folder has already will do. */
-export function usualFiles({ name, isLocal }: Choices): Record<string, string> {
+export function usualFiles({ name, isLocal, pluginFolder }: Choices): Record<string, string> {
+  const ignored = [
+    "node_modules",
+    ...(pluginFolder ? [SDK_FOLDER, VENV_FOLDER, "__pycache__"] : []),
+  ];
   return {
     "package.json": `${JSON.stringify({ name: name.toLowerCase(), private: true }, null, 2)}\n`,
-    ".gitignore": "node_modules/\n",
+    ".gitignore": ignored.map((folder) => `${folder}/\n`).join(""),
     ...(isLocal && { [`${STATE_FOLDER}/.gitignore`]: "*\n" }),
   };
 }

@@ -1,13 +1,12 @@
 /** Declarations as stack config or as TypeScript. In both, text stays text. */
 import { Document, Scalar, visit } from "yaml";
-import type { Values } from "../../provider/inspect";
+import type { Kind, Values } from "../../provider/inspect";
 import { printableLines, renderJson } from "./text";
 
 export interface Entry {
   /** The logical name. */
   name: string;
-  /** As in the type token, such as `tpu:Vm`. */
-  type: string;
+  kind: Kind;
   /** The stack config key that `fromConfig` reads it from. */
   key: string;
   args: Values;
@@ -35,10 +34,10 @@ export function asConfig(entries: Entry[]): string {
 }
 
 export function asTypeScript(entries: Entry[]): string {
-  const modules = [...new Set(entries.map(({ type }) => type.split(":")[0]))].sort();
-  const statements = entries.map(({ name, type, args }) => {
+  const modules = [...new Set(entries.map(({ kind }) => kind.type.split(":")[0]))].sort();
+  const statements = entries.map(({ name, kind, args }) => {
     const literal = renderJson(args).replace(/^( *)"([a-z]\w*)":/gim, "$1$2:");
-    return `new ${type.replace(":", ".")}(${JSON.stringify(name)}, ${literal});`;
+    return `new ${kind.type.replace(":", ".")}(${JSON.stringify(name)}, ${literal});`;
   });
   const imports = `import { ${modules.join(", ")} } from "pulumi-accelerators";`;
   return printableLines([imports, ...statements].join("\n\n"));

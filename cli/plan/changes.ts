@@ -69,7 +69,8 @@ export function changesIn({ steps, forecasts }: Preview, observations: Observati
     const asked = declared.filter(isRunning);
     if (op === "update")
       return line(work === false ? "record" : op, updateOf(forecast, lotsIn(own)));
-    if (op === "create" || op === "import")
+    if (op === "import") return line(op, {});
+    if (op === "create")
       return effects || takes.length === 0 ? line(op, effects ?? { asked }) : line("adopt", {});
 
     const isRetained = own.some(({ stored }) => stored.retainOnDelete);

@@ -12,7 +12,7 @@ import {
   RESTORING_VARIABLE,
   type StoredResource,
 } from "../../provider/inspect";
-import { projectFolder } from "./project";
+import { projectFolder } from "../../provider/project";
 import { explainAbsence, runPulumi } from "./pulumi-command";
 import { replay } from "./replay";
 import { whyNotRestorable } from "./restorable";

@@ -12,7 +12,7 @@ const REPLAYED = [
 /** The engine's own notes, which a replacement writes anew. */
 const RECORDS = [
   ...["id", "outputs", "created", "modified", "sourcePosition", "stackTrace", "aliases"],
-  ...["initErrors", "pendingReplacement", "taint"],
+  ...["initErrors", "pendingReplacement", "taint", "importID"],
 ];
 
 const unknownKeys = (stored: StoredResource): string[] =>

@@ -5,10 +5,11 @@ import { readEach } from "../lifecycle/read";
 import { split } from "../lifecycle/stored-state";
 import { LEDGER } from "../pool/ledger";
 import { logicalNameOf, type StepContext } from "../run/context";
+import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import { type PendingOperation, revealed } from "./exported";
 import type { Observation } from "./observation";
-import { kindOf, type StackState, type Tracked } from "./state";
+import { accountOf, guardPlace, kindOf, type StackState, timeoutsOf, type Tracked } from "./state";
 
 /** The id of the object that a create of the step's declaration has made. */
 async function findMade(kind: Kind, step: Step): Promise<string | undefined> {
@@ -50,7 +51,8 @@ async function findBeingCreated(
     const step = stepFor(kind, account.run, "read", { context: declared, declared: values });
     const id = kind.group?.idOf(values, declared) ?? (await findMade(kind, step));
     if (!id) return [];
-    const context = { ...declared, endpoint: await kind.endpoint(values, step), managed: [] };
+    const endpoint = await kind.endpoint(values, step);
+    const context = { timeouts: timeoutsOf(stored), ...declared, endpoint, managed: [] };
     return [
       {
         name: logicalNameOf(stored.urn),
@@ -83,4 +85,24 @@ export async function trackAll(state: StackState, pending: PendingOperation[]): 
 export function isAbandoned({ kind, context, outputs }: Observation): boolean {
   const age = Date.now() - Date.parse(String(outputs.createTime));
   return age > (context.timeouts?.create ?? kind.timeouts.create);
+}
+
+/**
+ * Adds the places and the identities of the creates that were begun. With no guard to stop it,
+ * `destroy` takes the provider out of state and leaves these. `run` then stands in for it.
+ */
+export function coverPending(
+  { accounts }: StackState,
+  pending: PendingOperation[],
+  run: Run,
+): void {
+  for (const { type, resource } of pending) {
+    const kind = kindOf(resource.type);
+    if (type !== "creating" || !kind) continue;
+    const { values, context } = split(revealed(resource.inputs));
+    const known = accounts.find(({ stack }) => stack === context.stack);
+    const account = known ?? accountOf(run, context.stack);
+    if (!known) accounts.push(account);
+    guardPlace(account, kind, values);
+  }
 }

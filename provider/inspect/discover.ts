@@ -120,3 +120,15 @@ export async function discoverAdoptable(
     await Promise.all(sources.map((source) => listSource(run, source, { detailed: true }))),
   );
 }
+
+/** All the objects of one kind, in `project` or else in the settings' own. */
+export async function discoverKind(
+  run: Run,
+  kind: Kind,
+  project?: string,
+): Promise<Listing<Discovered>> {
+  const sources = await sourcesOf(run, [kind], { known: [], project, required: true });
+  return merged(
+    await Promise.all(sources.map((source) => listSource(run, source, { detailed: true }))),
+  );
+}

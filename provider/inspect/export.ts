@@ -21,6 +21,7 @@ export interface Declaration {
 function essentials(field: Field, value: unknown): unknown {
   const parts = partsOf(field);
   if (!parts) {
+    if (field.traits.required) return value;
     const implied =
       field.traits.whenOmitted === "keep" ? !value : equivalent(field, undefined, value, {});
     return implied ? undefined : value;
@@ -49,13 +50,15 @@ async function obstacleTo(
 }
 
 export async function exportObject(
-  { kind, live }: Discovered,
+  { kind, live }: Pick<Discovered, "kind" | "live">,
   run: Run,
   wanted: ExportOptions,
 ): Promise<Declaration> {
   const { presume, adjust, extras } = inspectionOf(kind).exporter ?? {};
-  const observe = (declared: Values): Values =>
-    kind.observe(live, unmanagedStep(kind, run, declared));
+  const observe = (declared: Values): Values => ({
+    ...kind.recall?.(live),
+    ...kind.observe(live, unmanagedStep(kind, run, declared)),
+  });
   const outputs = toOutputs(kind.fields, observe(presume?.(live) ?? {}), {
     remembered: {},
     ownsAll: true,

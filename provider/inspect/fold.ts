@@ -51,8 +51,8 @@ function declare({ kind, source, shared, zones, members }: Group): Folded {
   return { kind, name: commonStem(names), args };
 }
 
-/** What is alike in all but its name and zone becomes a pool. The rest stay as they are. */
-export function foldIntoPools(declarations: Folded[]): Folded[] {
+/** What is alike in all but its name and zone becomes a pool, if there are `fewest` such. The rest stay as they are. */
+export function foldIntoPools(declarations: Folded[], fewest = 2): Folded[] {
   const groups: Group[] = [];
   for (const one of declarations) {
     const yields = ({ member }: Source): boolean => member === one.kind;
@@ -76,7 +76,7 @@ export function foldIntoPools(declarations: Folded[]): Folded[] {
     group.zones.set(zone, parts.zonal);
     group.members.push(one);
   }
-  const pools = groups.filter(({ members }) => members.length > 1);
+  const pools = groups.filter(({ members }) => members.length >= fewest);
   const folded = new Set(pools.flatMap(({ members }) => members));
   return [...pools.map(declare), ...declarations.filter((one) => !folded.has(one))];
 }

@@ -1,12 +1,22 @@
 /** Finds this package's providers and resources in a stack's state. */
+import { isDeepStrictEqual } from "node:util";
 import { KINDS } from "../kinds";
 import type { Inspection, Scope } from "../lifecycle/inspection";
 import type { Kind } from "../lifecycle/kind";
 import { stackMark } from "../lifecycle/ownership";
 import { split, type StateRecord } from "../lifecycle/stored-state";
+import {
+  asConfig,
+  DYNAMIC_PROVIDER,
+  IDENTITY_KEY,
+  ownType,
+  PLUGIN_PREFIX,
+  PLUGIN_PROVIDER,
+} from "../lifecycle/tokens";
 import { logicalNameOf } from "../run/context";
 import { type Pace, Run, SECOND } from "../run/run";
 import { parseSettings, type Settings, SETTINGS_KEY } from "../run/settings";
+import { settingsIn } from "../run/stack-config";
 import type { Values } from "../schema/fields";
 import { revealed, type StoredResource } from "./exported";
 
@@ -15,7 +25,7 @@ const READING_PACE: Partial<Pace> = { poll: 15, retry: 50, request: 15 * SECOND 
 
 /** One `Provider` of the stack. */
 export interface Account {
-  /** Its random id, which is the stack's identity. */
+  /** The stack's identity. */
   stack?: string;
   /** What its objects are marked with. */
   mark?: string;
@@ -50,36 +60,70 @@ export function inspectionOf({ inspection }: Kind): Inspection {
 
 /** The kind of a type token, if the commands show it. */
 export function kindOf(type: string): Kind | undefined {
-  return KINDS.find((kind) => kind.inspection && type === `pulumi-nodejs:dynamic/${kind.type}`);
+  return KINDS.find((kind) => kind.inspection && kind.type === ownType(type));
 }
 
 export function readingRun(settings: Settings): Run {
   return new Run(settings, { pace: READING_PACE });
 }
 
+export function accountOf(run: Run, stack?: string, reference?: string): Account {
+  return { reference, stack, mark: stack && stackMark({ stack }), run, guarded: {} };
+}
+
+/** Undefined for a resource that is no provider of ours. */
+function accountBehind({ urn, id = "", type, inputs }: StoredResource): Account | undefined {
+  const reference = `${urn}::${id}`;
+  if (type === PLUGIN_PROVIDER) {
+    const run = readingRun(settingsIn(asConfig(revealed(inputs))));
+    return accountOf(run, inputs?.[IDENTITY_KEY] as string | undefined, reference);
+  }
+  if (type !== DYNAMIC_PROVIDER || !inputs?.[SETTINGS_KEY]) return undefined;
+  const settings = parseSettings(JSON.parse(String(revealed(inputs)[SETTINGS_KEY])));
+  return accountOf(readingRun(settings), id, reference);
+}
+
+/** Notes the place that a guard for these arguments would cover. */
+export function guardPlace({ guarded }: Account, kind: Kind, values: Values): void {
+  const guard = kind.guard?.(values);
+  if (!guard) return;
+  const keys = Object.keys(guard.fields.traits.children ?? {});
+  const place = Object.fromEntries(keys.map((key) => [key, values[key]]));
+  const places = (guarded[guard.type.split(":")[0] ?? ""] ??= []);
+  if (!places.some((one) => isDeepStrictEqual(one, place))) places.push(place);
+}
+
+/** The plugin is told of `customTimeouts` with each step, so only the engine's record has them. */
+export function timeoutsOf({ customTimeouts = {} }: StoredResource): StateRecord["timeouts"] {
+  const given = Object.entries(customTimeouts).filter(([, seconds]) => seconds > 0);
+  return Object.fromEntries(given.map(([action, seconds]) => [action, seconds * SECOND]));
+}
+
 export function readState(resources: StoredResource[]): StackState {
-  const accounts = new Map<string, Account>();
+  const accounts: Account[] = [];
   const tracked: Tracked[] = [];
   for (const stored of resources) {
     const { urn, id = "", type } = stored;
-    if (type === "pulumi:providers:pulumi-nodejs" && stored.inputs?.[SETTINGS_KEY]) {
-      const settings = parseSettings(JSON.parse(String(revealed(stored.inputs)[SETTINGS_KEY])));
-      accounts.set(`${urn}::${id}`, {
-        reference: `${urn}::${id}`,
-        stack: id,
-        mark: stackMark({ stack: id }),
-        run: readingRun(settings),
-        guarded: {},
-      });
-    }
-    const account = accounts.get(stored.provider ?? "");
-    if (!account || stored.delete) continue;
+    accounts.push(...[accountBehind(stored) ?? []].flat());
+    const served = accounts.filter(({ reference }) => reference === stored.provider);
+    let [account] = served;
+    if (!account || stored.delete || stored.external) continue;
     const { values: recorded, context } = split<StateRecord>(revealed(stored.outputs));
     const [, module] = /\/(\w+):Guard$/.exec(type) ?? [];
     if (module) (account.guarded[module] ??= []).push(...((recorded.places ?? []) as Scope[]));
     const kind = kindOf(type);
-    if (kind)
-      tracked.push({ name: logicalNameOf(urn), id, kind, account, recorded, context, stored });
+    if (!kind) continue;
+    if (type.startsWith(PLUGIN_PREFIX)) {
+      // A provider that an import made has no identity of its own yet.
+      const own = served.find(({ stack }) => stack === context.stack);
+      account = own ?? accountOf(account.run, context.stack, account.reference);
+      if (!own) accounts.push(account);
+      context.timeouts = timeoutsOf(stored);
+      guardPlace(account, kind, recorded);
+    }
+    tracked.push({ name: logicalNameOf(urn), id, kind, account, recorded, context, stored });
   }
-  return { accounts: [...accounts.values()], tracked };
+  const isSuperseded = ({ stack, reference }: Account): boolean =>
+    !stack && accounts.some((other) => other.stack && other.reference === reference);
+  return { accounts: accounts.filter((one) => !isSuperseded(one)), tracked };
 }

@@ -1,4 +1,4 @@
-import { keyOf } from "../run/context";
+import { type HostContext, keyOf } from "../run/context";
 import type { Holding, Run } from "../run/run";
 import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
@@ -101,19 +101,20 @@ export class Claims {
   }
 }
 
-function firstHoldings({ run, context }: Step): Promise<Holding[] | undefined> {
+export function firstHoldings(run: Run, context: HostContext): Promise<Holding[] | undefined> {
   return run.once("holdings", () => run.holdings(context));
 }
 
 /** What the stack's state held when this run first asked. Undefined if it cannot be read. */
 export async function holdingsOf(step: Step): Promise<Holding[] | undefined> {
-  return (await firstHoldings(step))?.filter(({ id }) => id);
+  return (await firstHoldings(step.run, step.context))?.filter(({ id }) => id);
 }
 
 /** The creates of this resource that earlier runs began and never recorded. */
 export async function interruptedCreates(step: Step): Promise<Holding[]> {
   const key = keyOf(step.context.urn);
-  return (await firstHoldings(step))?.filter(({ urn, id }) => !id && keyOf(urn) === key) ?? [];
+  const holdings = await firstHoldings(step.run, step.context);
+  return holdings?.filter(({ urn, id }) => !id && keyOf(urn) === key) ?? [];
 }
 
 /** The ids that an object could have, if an earlier run was killed while it created this resource. */

@@ -24,6 +24,8 @@ export interface Plan {
   work: boolean;
   /** Only our own record changes. */
   bookkeeping: boolean;
+  /** The paths at which the declaration differs from the outputs. */
+  changed: string[];
 }
 
 function changesIn(kind: Kind, state: State, { values, context }: Inputs): Change[] {
@@ -58,6 +60,7 @@ export function planChanges(kind: Kind, state: State, inputs: Inputs): Plan {
       recorded.unfinished === true ||
       remark,
     bookkeeping: optionsDiffer(context, recorded),
+    changed: changes.map(({ path }) => path),
   };
 }
 
@@ -126,7 +129,7 @@ async function planRestore(kind: Kind, state: State, step: Step): Promise<Plan> 
   const lost = now
     ? needsSuccessor(healthOf(kind, now.values))
     : !healthOf(kind, state.values).finished;
-  return { replaces: lost ? ["state"] : [], work: false, bookkeeping: false };
+  return { replaces: lost ? ["state"] : [], work: false, bookkeeping: false, changed: [] };
 }
 
 /** State can be days old, so nothing is replaced on its word alone. */

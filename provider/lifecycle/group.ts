@@ -1,4 +1,5 @@
 /** The steps that differ for a group: one resource whose members the cloud holds, and state does not. */
+import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../run/context";
 import { CloudError, isClass } from "../run/errors";
 import type { Run } from "../run/run";
@@ -43,7 +44,10 @@ export async function diffGroup(
   const planned = (plan: Partial<Plan>, parts = group.partsOf(recorded)): Plan => {
     const { replaces = [], work = false, bookkeeping = false } = plan;
     Claims.of(run).hold(keyOf(context.urn), { id, record: before, replaces, parts });
-    return { replaces, work, bookkeeping };
+    const changed = Object.keys(kind.fields.traits.children ?? {}).filter(
+      (key) => !isDeepStrictEqual(spec[key], recorded[key]),
+    );
+    return { replaces, work, bookkeeping, changed };
   };
   // `keep` tends a group without the engine.
   if (run.restoring) return planned({});

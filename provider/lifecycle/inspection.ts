@@ -82,8 +82,8 @@ export interface ExportOptions {
   metadata?: boolean;
   /** Whether text that looks like a secret is. */
   secrets?: boolean;
-  /** Puts a long text in a file, and returns the path to declare. */
-  toFile(key: string, text: string): string;
+  /** Puts a long text in a file, and returns the path to declare. An import has no files, and no flags. */
+  toFile?(key: string, text: string): string;
 }
 
 /** A declaration in the making, which a kind adjusts in place. */

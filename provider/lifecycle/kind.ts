@@ -53,6 +53,8 @@ export interface Group<Spec> {
   replacing(spec: Values, recorded: Values): string[];
   /** Looks, and says on the resource's row what `up` would do. */
   preview(spec: Spec, step: Step): Promise<Outlook>;
+  /** The group with the members that `spec` adopts, for an import. It writes nothing. */
+  take(spec: Spec, step: Step): Promise<unknown>;
   /** Its members as declared. */
   lotsOf(spec: Values): Lot[];
   /** The ids of the members that these outputs record. */
@@ -109,6 +111,8 @@ export interface Kind<Spec = Values, Live = unknown> {
    * `unevenFields` lists the paths that have no single value, and so match no declaration.
    */
   observe(live: Live, step: Step): Values;
+  /** For an import, the arguments that `observe` leaves out, where the object shows what it was made with. */
+  recall?(live: Live): Values;
   /** Judges outputs. Without it, all is `idle`. */
   health?(outputs: Values): Health;
 

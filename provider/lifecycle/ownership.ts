@@ -81,6 +81,7 @@ export function isRecordedObject(
 
 export interface Marking {
   adopted?: boolean;
+  imported?: boolean;
   markRefused?: boolean;
 }
 
@@ -88,9 +89,9 @@ export interface Marking {
 export function needsMarking(
   found: Omit<Identity, "id"> | undefined,
   context: StepContext,
-  { adopted, markRefused }: Marking,
+  { adopted, imported, markRefused }: Marking,
 ): boolean {
-  if (!found?.markable || markRefused) return false;
+  if (!found?.markable || imported || markRefused) return false;
   if (found.owner === undefined) return adopted === true;
   return found.owner !== context.owner || found.stack !== stackMark(context);
 }

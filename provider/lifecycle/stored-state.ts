@@ -27,6 +27,8 @@ export interface StateRecord extends StepContext {
   outdated?: boolean;
   /** It was declared with `adopt`, so it gets our marks even if it bears none. */
   adopted?: boolean;
+  /** An import writes nothing, so it gets our marks with its first update. */
+  imported?: boolean;
   /** The service would not let it be marked. That is not tried again. */
   markRefused?: boolean;
 }

@@ -40,7 +40,11 @@ export async function update(kind: Kind, run: Run, state: State, inputs: Inputs)
       ),
     };
   };
-  const { work, replaces } = planChanges(kind, state, inputs);
+  const { work, replaces } = planChanges(
+    kind,
+    { ...state, context: { ...before, ...notes, imported: undefined } },
+    inputs,
+  );
   // A replacement that got here is one that a fresh read has shown to be needless.
   if (!work && replaces.length === 0 && !before.outdated)
     return updated({ ...notes, live: undefined }, before.endpoint);
@@ -70,13 +74,13 @@ export async function update(kind: Kind, run: Run, state: State, inputs: Inputs)
 }
 
 function keptNotes(kind: Kind, before: StateRecord, context: StepContext): Notes {
-  const { endpoint, seen, rewritten, outdated, adopted, markRefused } = before;
+  const { endpoint, seen, rewritten, outdated, adopted, imported, markRefused } = before;
   return {
     endpoint,
     seen,
     rewritten,
     outdated,
-    adopted,
+    adopted: adopted ?? imported,
     markRefused,
     withheld: formerSecrets(kind, before, context),
   };

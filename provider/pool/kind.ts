@@ -128,6 +128,20 @@ export function poolKind<Spec extends PoolSpec>(
     return { work: isChanged || hasWork || isStale || ignoresOthers, parts, problems };
   }
 
+  async function gather(session: Session): Promise<void> {
+    const { problems } = await session.step.withRetries(() => adopt(session));
+    if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
+    session.declaration.ledger.adopting = undefined;
+  }
+
+  async function take(spec: PoolSpec, step: Step): Promise<LivePool> {
+    const { session } = await open(spec, step);
+    await gather(session);
+    for (const { member, identity } of session.roster.readings())
+      if (identity?.stack === undefined) session.roster.amend(member.id, { imported: true });
+    return { session, view: session.view() };
+  }
+
   async function apply(spec: PoolSpec, step: Step): Promise<LivePool> {
     const { run, context } = step;
     const claims = Claims.of(run);
@@ -136,9 +150,8 @@ export function poolKind<Spec extends PoolSpec>(
       await run.sleep(run.pace.listLag);
     if (spec.adopt) await claims.settled();
     const { session } = await step.withRetries(() => open(spec, step));
-    const { problems } = await step.withRetries(() => adopt(session));
-    if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
-    session.declaration.ledger.adopting = undefined;
+    await gather(session);
+    for (const entry of session.roster.entries.values()) delete entry.imported;
     const saw = (view: View): LivePool => {
       claims.hold(keyOf(context.urn), {
         id: idOf(spec, context),
@@ -171,6 +184,7 @@ export function poolKind<Spec extends PoolSpec>(
         return [...(moves ? ["project"] : []), ...(switches ? [sourceOf(spec).argument] : [])];
       },
       preview,
+      take,
       lotsOf(values) {
         const spec = values as unknown as PoolSpec;
         const source = sourceOf(spec);

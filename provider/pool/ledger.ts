@@ -15,6 +15,8 @@ export interface Entry {
   /** Its labels or metadata are yet to be written, in case the service does not show them. */
   behind?: boolean;
   markRefused?: boolean;
+  /** It gets our marks with the pool's first update. */
+  imported?: boolean;
 }
 
 /** What earlier declarations had, for as long as a member may have it too. */

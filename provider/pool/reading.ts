@@ -94,7 +94,7 @@ export function readMember(
     unwellSince: note?.unwellSince,
     search: stamp?.search ?? NEW_SEARCH,
     note,
-    markable: identity.markable && !entry.markRefused,
+    markable: identity.markable && !entry.markRefused && !entry.imported,
     unmarked: lacksMarks || (!note && slot !== stamp?.slot),
   };
 

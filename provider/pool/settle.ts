@@ -12,7 +12,6 @@ const MOST_ASKS = 10;
 const PATIENCE = 300;
 
 const CARRIES_ON = "`pulumi-accelerators keep` or the next `pulumi up` tries again.";
-const HOW_TO_STOP = "To stop, press Ctrl-C twice. The members keep their places";
 
 /** The plan's actions, without the asks of a slot that this run has lost too often. */
 export function worthDoing({ executor }: Session, { actions }: View): Action[] {
@@ -104,7 +103,10 @@ function judge(session: Session, view: View, hope: { since?: number }): WaitResu
     hope.since = canBeMet && !isStuck ? undefined : (hope.since ?? now);
     if (hope.since !== undefined && (!mayPass || now - hope.since > PATIENCE * step.run.pace.poll))
       fail(`minReady cannot be met. ${shortage}${reasons}`);
-    return { waiting: `${ready} of ${wanted} are ready`, advice: HOW_TO_STOP };
+    return {
+      waiting: `${ready} of ${wanted} are ready`,
+      advice: `${step.run.howToStop} The members keep their places`,
+    };
   }
   const causes = [...tasks.zones.all.values()].map(({ cause }) => cause);
   const isRefused = holders.length === 0 && causes.length > 0 && !causes.includes("quota");

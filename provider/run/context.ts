@@ -9,7 +9,7 @@ export interface HostContext {
   urn: string;
   /** The stack's organization, on backends that have them. */
   organization?: string;
-  /** The provider resource's random id, which is the stack's identity. */
+  /** The stack's identity, which is random and is saved with the provider resource. */
   stack: string;
   /** From `customTimeouts`, in milliseconds. */
   timeouts?: Partial<Record<Action, number>>;
@@ -36,6 +36,16 @@ export interface StepContext extends HostContext {
 /** A URN without its stack and project, which a rename would change. */
 export function keyOf(urn: string): string {
   return urn.split("::").slice(2).join("::");
+}
+
+/** A resource's own type token, without its parents'. */
+export function typeOf(urn: string): string {
+  return urn.split("::")[2]?.split("$").at(-1) ?? "";
+}
+
+export function stackOf(urn: string): { name: string; project: string } {
+  const [name = "", project = ""] = urn.replace(/^urn:pulumi:/, "").split("::");
+  return { name, project };
 }
 
 export function logicalNameOf(urn: string): string {

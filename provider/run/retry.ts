@@ -29,7 +29,8 @@ export async function retry<T>(
       const pause = (error.retryAfterMs ?? 0) + backoff * (0.5 + Math.random() / 2);
       if (run.now() + pause > deadline) throw error;
       options.onRetry?.(error);
-      await run.sleep(pause);
+      await run.rest(pause);
+      if (run.isInterrupted) throw error;
     }
   }
 }

@@ -69,6 +69,8 @@ export interface RunOptions {
   holdings?: ReadHoldings;
   /** The run is `keep`'s: it replaces what is lost, changes nothing else, and waits in no queue. */
   restoring?: boolean;
+  /** The host passes the first Ctrl-C on, by calling `interrupt`. */
+  interruptible?: boolean;
   /** Is shown each answered request, without its headers. */
   onExchange?: (exchange: Exchange) => void;
   /** Is told what a preview finds out. */
@@ -96,11 +98,14 @@ export class Run {
   readonly holdings: ReadHoldings;
   readonly now: () => number;
   readonly restoring: boolean;
+  /** The advice that a long wait begins with. */
+  readonly howToStop: string;
   readonly onExchange: RunOptions["onExchange"];
   readonly onForecast: RunOptions["onForecast"];
   /** Transports add each credential that they use. */
   readonly secrets = new Redactor();
   private readonly stopper = new AbortController();
+  private readonly interrupter = new AbortController();
   /** The run's one value for a key, made on first use. */
   readonly once: Memo = memo();
 
@@ -114,9 +119,10 @@ export class Run {
     this.holdings = options.holdings ?? (async (): Promise<undefined> => undefined);
     this.now = options.now ?? ((): number => Date.now());
     this.restoring = options.restoring ?? false;
+    this.howToStop = `To stop, press Ctrl-C${options.interruptible ? "" : " twice"}.`;
     this.onExchange = options.onExchange;
     this.onForecast = options.onForecast;
-    setMaxListeners(0, this.signal);
+    setMaxListeners(0, this.signal, this.interrupter.signal);
   }
 
   get signal(): AbortSignal {
@@ -126,6 +132,23 @@ export class Run {
   /** Ends every request and wait of this run. */
   stop(): void {
     this.stopper.abort();
+    this.interrupt();
+  }
+
+  get isInterrupted(): boolean {
+    return this.interrupter.signal.aborted;
+  }
+
+  /** Ends every wait as its timeout would. Requests run to their end, so that what they make is recorded. */
+  interrupt(): void {
+    this.interrupter.abort();
+  }
+
+  /** A sleep between two looks, which an interrupt cuts short. */
+  async rest(ms: number): Promise<void> {
+    await delay(Math.max(0, ms), undefined, { signal: this.interrupter.signal }).catch(() =>
+      this.signal.throwIfAborted(),
+    );
   }
 
   sleep(ms: number): Promise<void> {

@@ -26,7 +26,7 @@ const cloud = value<string | Values>(
       error: "must be a cloud's name from clouds.yaml, or an entry in that file's shape.",
     },
   ),
-);
+).secret();
 
 export const settingsFields = object({
   /** The Google Cloud project of resources that name none. */
@@ -36,7 +36,7 @@ export const settingsFields = object({
   /** The region of custom jobs that name none. */
   region: text(),
   /** An OAuth access token for Google. It wins over `credentials` and is never refreshed. */
-  accessToken: text(),
+  accessToken: text().secret(),
   /** A Google key file: its path, or its JSON. */
   credentials: value<string>(
     z.union(
@@ -48,7 +48,7 @@ export const settingsFields = object({
         error: "must be the path of a key file, or its JSON.",
       },
     ),
-  ),
+  ).secret(),
   /** The email address of a service account to act as. */
   impersonateServiceAccount: text(),
   /** The project that Google charges the requests' quota to. */

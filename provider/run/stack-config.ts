@@ -1,5 +1,6 @@
 /** The settings that a stack's config gives. */
 import type { Values } from "../schema/fields";
+import { didYouMean } from "../schema/suggest";
 import { CloudError } from "./errors";
 import { parseSettings, type Settings, settingsFields } from "./settings";
 
@@ -18,6 +19,16 @@ const SHARED_WITH_GCP = [
 /** The settings in any stack's config, given as text by full key. */
 export function settingsIn(config: Record<string, string>, overrides: Values = {}): Settings {
   return layered([overrides, ...configLayers(config)]);
+}
+
+/** An error for each of these keys, after `accelerators:`, that is not among the `known`. */
+export function unknownKeys(keys: string[], known: string[]): string[] {
+  return keys
+    .filter((key) => !known.includes(key))
+    .map(
+      (key) =>
+        `${NAMESPACE}:${key} is not a known key.${didYouMean(key, known) || ` The known ones are ${known.join(", ")}.`}`,
+    );
 }
 
 function configLayers(config: Record<string, string>): Values[] {

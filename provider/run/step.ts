@@ -143,7 +143,7 @@ export class Step {
     for (let looks = 0, holdOff = 0; ; looks++) {
       const interval = Math.min(Math.max((this.run.now() - since) / 60, poll), 10 * poll);
       const rest = Math.max(holdOff, looks > 0 && !pause ? interval : 0);
-      if (rest > 0) await this.run.sleep(Math.min(rest, this.deadline - this.run.now()));
+      if (rest > 0) await this.run.rest(Math.min(rest, this.deadline - this.run.now()));
       let status: string;
       let advice: string | undefined;
       try {
@@ -160,13 +160,17 @@ export class Step {
   }
 
   checkDeadline(status: string): void {
-    if (this.run.now() < this.deadline) return;
+    const { isInterrupted } = this.run;
+    if (this.run.now() < this.deadline && !isInterrupted) return;
     const { timeoutKey } = this.options;
     const again =
       timeoutKey === "delete" ? "Run it again" : "Nothing was deleted. Run `pulumi up` again";
+    const [ended, otherwise] = isInterrupted
+      ? ["interrupted", ""]
+      : ["timed out", `, or raise customTimeouts.${timeoutKey}`];
     throw new CloudError(
       "timeout",
-      `timed out after ${formatElapsed(this.run.now() - this.started)}, still ${status}. ${again} to go on waiting, or raise customTimeouts.${timeoutKey}.`,
+      `${ended} after ${formatElapsed(this.run.now() - this.started)}, still ${status}. ${again} to go on waiting${otherwise}.`,
     );
   }
 

@@ -37,7 +37,8 @@ export class Watcher<Listing> {
     const previous = this.latest;
     await previous?.listing.catch(() => undefined);
     const left = (): number => (previous?.started ?? -Infinity) + this.interval - this.run.now();
-    while (left() > 0) await this.run.sleep(Math.min(left(), this.run.pace.poll));
+    while (left() > 0 && !this.run.isInterrupted)
+      await this.run.rest(Math.min(left(), this.run.pace.poll));
     this.upcoming = undefined;
     this.interval = Infinity;
     this.latest = { started: this.run.now(), listing: this.list() };

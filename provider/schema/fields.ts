@@ -27,6 +27,7 @@ export interface Traits {
   replaceIfUnknown?: boolean;
   unverifiable?: boolean;
   sensitive?: boolean;
+  secret?: boolean;
   filesFor?: string;
   /** For keys that people bring from another resource: what to do in their place. */
   strays?: Record<string, string>;
@@ -107,6 +108,11 @@ export class Field<Spec = unknown, Arg = unknown, P extends Presence = Presence>
   /** People put secrets here without marking them, so messages never quote it. */
   sensitive(): Field<Spec, Arg, P> {
     return this.with({ sensitive: true });
+  }
+
+  /** A credential. State holds it encrypted, however it was given. */
+  secret(): Field<Spec, Arg, P> {
+    return this.with({ secret: true });
   }
 
   /** A map of keys to paths. `check` puts each file's text in the map `sibling`, and drops this one. */

@@ -68,10 +68,26 @@ export function plain<T>(value: T): T {
 }
 
 /** Leaves out what the service reports beyond our fields, so the value is valid as an argument. */
-function trim({ traits: { children, item, key } }: Field, actual: unknown): unknown {
+export function trim({ traits: { children, item, key } }: Field, actual: unknown): unknown {
   if (item && !key && Array.isArray(actual)) return actual.map((inner) => trim(item, inner));
   if (!children || !isValues(actual)) return actual;
   return Object.fromEntries(
     Object.entries(children).map(([name, child]) => [name, trim(child, actual[name])]),
   );
+}
+
+/** Arguments with each field's name passed through `rename`. A map's keys are data, and stay. */
+export function renamed(
+  { traits }: Field,
+  value: unknown,
+  rename: (name: string) => string,
+): unknown {
+  const { children, item } = traits;
+  if (item && Array.isArray(value)) return value.map((one) => renamed(item, one, rename));
+  if (!isValues(value)) return value;
+  const entries = Object.entries(value).map(([key, inner]) => {
+    const field = children?.[key] ?? item;
+    return [children ? rename(key) : key, field ? renamed(field, inner, rename) : inner];
+  });
+  return Object.fromEntries(entries);
 }

@@ -30,10 +30,14 @@ export function withholdText(node: Values, { wanted, warnings }: ExportDraft): v
         ...takeSecrets(node, ["description"]),
       ];
   if (secret.length > 0) {
+    const remedy = wanted.toFile
+      ? "with `pulumi config set --secret --path`, or include it with --secrets"
+      : "to the program as a secret";
     warnings.push(
-      `${secret.join(", ")} seems to hold a secret, so it is left out. It stays as it is, but a replacement would lack it. Add it with \`pulumi config set --secret --path\`, or include it with --secrets`,
+      `${secret.join(", ")} seems to hold a secret, so it is left out. It stays as it is, but a replacement would lack it. Add it ${remedy}`,
     );
   }
+  if (!wanted.toFile) return;
   const files: Values = {};
   for (const [key, text] of Object.entries(metadata as Record<string, string>)) {
     const isScript = text.includes("\n") || text.length > LONGEST_INLINE;

@@ -3,6 +3,7 @@ import { marksIn } from "../google/labels";
 import { defaultPlace, requirePlace } from "../google/location";
 import { lastSegment, partsOfName } from "../google/standard/names";
 import type { Inventory, Listed, Listing } from "../lifecycle/inspection";
+import { TYPE_PREFIXES } from "../lifecycle/tokens";
 import { stemOfMember } from "../pool/names";
 import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
@@ -139,11 +140,13 @@ export const vmInventory = tpuInventory("v2", ({ nodes }) =>
 /** The resource, alone, in a fleet or a pool, whose logical name a default name would begin with. */
 function likelyUrns(id: string): string[] {
   const stem = lastSegment(id).replace(/-[^-]*$/, "");
-  const type = (name: string): string => `pulumi-nodejs:dynamic/tpu:${name}`;
   const pool = stemOfMember(lastSegment(id));
-  if (pool) return [`::::${type("Pool")}::${pool}`];
-  return ["", `${type("Fleet")}$`].map(
-    (parent) => `::::${parent}${type("QueuedResource")}::${stem}`,
+  return TYPE_PREFIXES.flatMap((prefix) =>
+    pool
+      ? `::::${prefix}tpu:Pool::${pool}`
+      : ["", `${prefix}tpu:Fleet$`].map(
+          (parent) => `::::${parent}${prefix}tpu:QueuedResource::${stem}`,
+        ),
   );
 }
 

@@ -6,9 +6,8 @@ import type { Named, Shelf, Snapshot } from "./api";
 /** Between them, a zone's waits ask for one operation in this many sweeps, unless they have cause. */
 const SWEEPS_PER_OPERATION = 5;
 
-/** The dynamic host does not pass the first Ctrl-C on, so a wait in the queue cannot end on it. */
-export const HOW_TO_STOP =
-  "To stop, press Ctrl-C twice. It keeps its place, and the next `pulumi up` takes it back";
+export const howToStop = ({ run }: Step): string =>
+  `${run.howToStop} It keeps its place, and the next \`pulumi up\` takes it back`;
 
 type Judge<T, Result> = (object: T | undefined) => WaitResult<Result> | Promise<WaitResult<Result>>;
 

@@ -21,6 +21,7 @@ import {
   waitForJob,
 } from "./lifecycle";
 import { jobLog } from "./log";
+import { recallJob } from "./recall";
 import { jobProblems } from "./rules";
 
 export interface JobStatus {
@@ -121,6 +122,7 @@ export const customJobKind = defineKind<JobSpec, Job>({
     updateTime,
     webAccessUris,
   }),
+  recall: recallJob,
   health: jobHealth,
   runsOnce: {
     isOutdated: (job, spec, step) => job.labels?.[INPUTS_LABEL] !== inputsMark(spec, step),

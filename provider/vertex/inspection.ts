@@ -1,6 +1,7 @@
 /** How the commands and the guard list, count and judge jobs. */
 import { gcloudCommand } from "../google/gcloud";
 import { STACK_LABEL } from "../google/labels";
+import { requirePlace } from "../google/location";
 import { lastSegment } from "../google/standard/names";
 import type { Capacity, Inventory } from "../lifecycle/inspection";
 import type { Health } from "../lifecycle/health";
@@ -32,7 +33,12 @@ export function jobHealth({ state, error }: Values): Health {
 export const jobInventory: Inventory<Job> = {
   group: "jobs",
   marked: true,
-  scopes: async (_run, { known }) => known.filter(({ region }) => region),
+  async scopes(run, { known, required }) {
+    const places = known.filter(({ region }) => region);
+    if (places.length > 0 || !required) return places;
+    const project = await requirePlace(run, "project", undefined);
+    return [{ project, region: await requirePlace(run, "region", undefined) }];
+  },
   async list(run, { project = "", region = "" }, { mark = "" }) {
     const jobs = new Jobs(run, project, region);
     const unfinished = (job: Job | undefined): job is Job =>

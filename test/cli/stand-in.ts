@@ -5,11 +5,10 @@ import { join } from "node:path";
 import type { Preview, Stack, Terminal } from "../../cli/stack/stack";
 import { type Emulator, startEmulator } from "../../emulator";
 import type { PendingOperation, StoredResource } from "../../provider/inspect/exported";
+import { DYNAMIC_PROVIDER, IDENTITY_KEY, PLUGIN_PROVIDER } from "../../provider/lifecycle/tokens";
 import { SETTINGS_KEY } from "../../provider/run/settings";
+import { PREFIXES } from "../support/hosts";
 import { type Stored, TestStack } from "../support/stack";
-
-const PROVIDER = "urn:pulumi:dev::test::pulumi:providers:pulumi-nodejs::accelerators";
-const typeOf = ({ kind }: Pick<Stored, "kind">) => `pulumi-nodejs:dynamic/${kind.type}`;
 
 const nameOf = (urn: string) => urn.split("::").at(-1)!;
 
@@ -36,26 +35,37 @@ export class StandIn implements Stack {
     return Object.fromEntries(entries);
   }
 
-  async resources(): Promise<StoredResource[]> {
-    const { identity, settings, state } = this.engine;
-    const provider = `${PROVIDER}::${identity}`;
+  private typeOf({ kind }: Pick<Stored, "kind">) {
+    return PREFIXES[this.engine.host] + kind.type;
+  }
+
+  /** The provider, and the dynamic host's guard. */
+  private machinery(): StoredResource[] {
+    const { identity: id, settings, host } = this.engine;
+    const type = host === "plugin" ? PLUGIN_PROVIDER : DYNAMIC_PROVIDER;
+    const urn = `urn:pulumi:dev::test::${type}::accelerators`;
+    if (host === "plugin") return [{ urn, type, id, inputs: { ...settings, [IDENTITY_KEY]: id } }];
     const { project, region } = settings;
-    const resources: StoredResource[] = [
+    return [
+      { urn, type, id, inputs: { [SETTINGS_KEY]: JSON.stringify(settings) } },
       {
-        urn: PROVIDER,
-        type: "pulumi:providers:pulumi-nodejs",
-        id: identity,
-        inputs: { [SETTINGS_KEY]: JSON.stringify(settings) },
-      },
-      {
-        urn: `${PROVIDER}-guard`,
+        urn: `${urn}-guard`,
         type: "pulumi-nodejs:dynamic/vertex:Guard",
-        provider,
+        provider: `${urn}::${id}`,
         outputs: { places: [{ project, region }] },
       },
+    ];
+  }
+
+  async resources(): Promise<StoredResource[]> {
+    const { identity, state } = this.engine;
+    const machinery = this.machinery();
+    const provider = `${machinery[0]!.urn}::${identity}`;
+    const resources: StoredResource[] = [
+      ...machinery,
       ...[...state].map(([name, stored]) => ({
         urn: stored.inputs.__meta.urn,
-        type: typeOf(stored),
+        type: this.typeOf(stored),
         id: stored.id,
         provider,
         inputs: stored.inputs,
@@ -76,8 +86,8 @@ export class StandIn implements Stack {
     return Object.entries(this.engine.program)
       .filter(([name]) => !this.engine.state.has(name))
       .map(([name, one]) => ({
-        urn: `urn:pulumi:dev::test::${typeOf(one)}::${name}`,
-        type: typeOf(one),
+        urn: `urn:pulumi:dev::test::${this.typeOf(one)}::${name}`,
+        type: this.typeOf(one),
         inputs: one.args,
       }));
   }
@@ -89,7 +99,7 @@ export class StandIn implements Stack {
     try {
       if (refresh) await engine.refresh();
       const steps = Object.entries(await engine.preview()).map(([name, op]) => {
-        const type = typeOf(engine.program[name] ?? before.get(name)!);
+        const type = this.typeOf(engine.program[name] ?? before.get(name)!);
         return { urn: `urn:pulumi:dev::test::${type}::${name}`, type, op };
       });
       const warnings = engine.logs.slice(said).filter(({ level }) => level === "warning");

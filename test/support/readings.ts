@@ -1,5 +1,6 @@
 /** `READINGS=question=reading,…` runs the lifecycle tests and the histories under those readings of the emulator. */
 import { checkReadings } from "../../emulator/readings";
+import { HOST } from "./hosts";
 
 const chosen = (process.env.READINGS ?? "").split(",").filter(Boolean);
 
@@ -11,7 +12,11 @@ export const NO_SLICE_LABELS = "sliceLabels=refused";
 export const NO_RANKS = "workerRanks=hidden";
 export const NO_SUSPENSION = "preemption=nodeOnly";
 
-export const isUnder = (...readings: string[]) => readings.find((one) => chosen.includes(one));
+/** Pulumi tells no plugin of `retainOnDelete`, nor of `customTimeouts` before a step. */
+export const PLUGIN = "host=plugin";
+
+export const isUnder = (...readings: string[]) =>
+  readings.find((one) => [...chosen, `host=${HOST}`].includes(one));
 
 /** For a test of something that these readings make impossible. Its title says why it is skipped. */
 export function itUnless(...readings: string[]) {

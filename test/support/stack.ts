@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import type { Emulator } from "../../emulator";
-import { IGNORED, lifecycle } from "../../provider/hosts/dynamic/resource-provider";
+import { IGNORED } from "../../provider/hosts/steps";
 import type { Kind } from "../../provider/lifecycle/kind";
 import { possibleIds } from "../../provider/lifecycle/places";
 import { STATE_FORMAT } from "../../provider/lifecycle/stored-state";
@@ -12,6 +12,7 @@ import { HOUR, type Pace, Run } from "../../provider/run/run";
 import { parseSettings } from "../../provider/run/settings";
 import { parsePropertyPath } from "../../provider/schema/ignore";
 import { UNKNOWN } from "../../provider/schema/parse";
+import { callsOn, HOST, type Host, pluginOf, PREFIXES, type Registration } from "./hosts";
 import { until } from "./until";
 
 export const PROJECT = "demo-project";
@@ -21,8 +22,7 @@ export const FAST: Pace = { poll: 4, retry: 2, request: 5000, listLag: 150, minu
 export interface Declared {
   kind: Kind;
   args: Record<string, any>;
-  /** `customTimeouts`, in milliseconds. */
-  timeouts?: { create?: number; update?: number; delete?: number };
+  timeouts?: Registration["timeouts"];
   retain?: boolean;
   /** The paths of the secret arguments. */
   secrets?: string[][];
@@ -44,6 +44,7 @@ export interface Stored {
   /** It was deleted to be replaced, and its successor has not been made. */
   pendingReplacement?: boolean;
   retain?: boolean;
+  timeouts?: Registration["timeouts"];
 }
 
 class Ref {
@@ -88,7 +89,8 @@ export function emulatorSettings(emulator: Emulator): Record<string, any> {
 }
 
 export class TestStack {
-  /** The provider resource's id. */
+  host: Host = HOST;
+  /** The stack's identity. */
   identity: string = randomUUID();
   state = new Map<string, Stored>();
   program: Program = {};
@@ -146,6 +148,40 @@ export class TestStack {
     this.current?.stop();
   }
 
+  /** What a plugin's engine does on the first Ctrl-C. */
+  interrupt() {
+    this.current?.interrupt();
+  }
+
+  urnOf(name: string, kind: Kind) {
+    return `urn:pulumi:dev::test::${PREFIXES[this.host]}${kind.type}::${name}`;
+  }
+
+  /** Like `pulumi import`. The resource joins the program as the generated code would declare it. */
+  import(name: string, kind: Kind, id: string) {
+    return this.withRun(async (run) => {
+      const provider = this.provider(run, name, { kind });
+      const read = await provider.read(id, {});
+      const { failures } = await provider.check(read.inputs, read.inputs);
+      assert.deepEqual(failures, []);
+      const { __meta, ...args } = read.inputs;
+      this.state.set(name, {
+        kind,
+        id: read.id!,
+        inputs: read.inputs,
+        outputs: read.props,
+        refs: {},
+      });
+      this.program = { ...this.program, [name]: { kind, args } };
+      return args;
+    });
+  }
+
+  /** Calls the plugin directly, within one run. */
+  withPlugin<T>(work: (plugin: ReturnType<typeof pluginOf>) => Promise<T>) {
+    return this.withRun((run) => work(pluginOf(run, this.surroundings())));
+  }
+
   preview(program = this.program, replace: string[] = []) {
     return this.withRun((run) => this.deploy(run, program, true, replace));
   }
@@ -182,7 +218,7 @@ export class TestStack {
     return this.withRun((run) =>
       allSettled(
         [...this.state].map(async ([name, stored]) => {
-          const provider = lifecycle(stored.kind, () => run);
+          const provider = this.provider(run, name, stored);
           const {
             id,
             props,
@@ -239,6 +275,27 @@ export class TestStack {
     assert.deepEqual(await this.preview(), expected);
   }
 
+  private surroundings() {
+    const stored = (name: string, { kind, ...rest }: Declared | Stored) => ({
+      ...rest,
+      urn: this.urnOf(name, kind),
+      type: PREFIXES.plugin + kind.type,
+    });
+    return {
+      folder: this.folder,
+      identity: async () => ({ stack: this.identity }),
+      checkpoint: async () => ({
+        resources: [...this.state].map(([name, one]) => stored(name, one)),
+        creating: Object.entries(this.program).map(([name, one]) => stored(name, one)),
+      }),
+    };
+  }
+
+  private provider(run: Run, name: string, { kind, timeouts }: Omit<Registration, "urn">) {
+    const urn = this.urnOf(name, kind);
+    return callsOn(this.host, run, { kind, urn, timeouts }, this.surroundings());
+  }
+
   private async withRun<T>(work: (run: Run) => Promise<T>, restoring = false): Promise<T> {
     const log = (level: string, message: string, urn: string) =>
       void this.logs.push({ level, message, urn });
@@ -266,6 +323,7 @@ export class TestStack {
       log,
       holdings,
       restoring,
+      interruptible: this.host === "plugin",
       onForecast:
         this.forecasts && ((one) => this.forecasts?.push(JSON.parse(JSON.stringify(one)))),
       now: () => Date.now() + this.skew,
@@ -308,6 +366,7 @@ export class TestStack {
           inputs,
           refs,
           retain: declared.retain,
+          timeouts: declared.timeouts,
         });
         step.catch(() => undefined);
         steps.set(name, step);
@@ -329,8 +388,8 @@ export class TestStack {
     { kind, args, timeouts, retain, secrets, ignoreChanges }: Declared,
     forced: boolean,
   ) {
-    const provider = lifecycle(kind, () => run);
-    const urn = `urn:pulumi:dev::test::pulumi-nodejs:dynamic/${kind.type}::${name}`;
+    const provider = this.provider(run, name, { kind });
+    const urn = this.urnOf(name, kind);
     const __meta = {
       format: STATE_FORMAT,
       urn,
@@ -363,7 +422,7 @@ export class TestStack {
   }
 
   private async apply(run: Run, name: string, op: Op, goal: Omit<Stored, "id" | "outputs">) {
-    const provider = lifecycle(goal.kind, () => run);
+    const provider = this.provider(run, name, goal);
     const old = this.state.get(name)!;
     const save = (id: string, outputs: any, partial = false) => {
       run.signal.throwIfAborted();
@@ -401,7 +460,7 @@ export class TestStack {
       const keys = Object.keys(stored.refs).filter((key) => stored.refs[key] === name);
       if (keys.length === 0) continue;
       const inputs = { ...stored.inputs, ...Object.fromEntries(keys.map((key) => [key, UNKNOWN])) };
-      const { replaces = [] } = await lifecycle(stored.kind, () => run).diff(
+      const { replaces = [] } = await this.provider(run, other, stored).diff(
         stored.id,
         stored.outputs,
         inputs,
@@ -412,10 +471,12 @@ export class TestStack {
   }
 
   private async delete(run: Run, name: string) {
-    const { kind, id, outputs, retain, pendingReplacement } = this.state.get(name)!;
+    const stored = this.state.get(name)!;
+    const { id, outputs, retain, pendingReplacement } = stored;
     this.pending.set(name, "deleting");
     try {
-      if (!retain && !pendingReplacement) await lifecycle(kind, () => run).delete(id, outputs);
+      if (!retain && !pendingReplacement)
+        await this.provider(run, name, stored).delete(id, outputs);
       run.signal.throwIfAborted();
       this.state.delete(name);
     } finally {

@@ -1,7 +1,6 @@
 /** Keeps the secrets inside structured config secret. The engine says only that a key holds one somewhere. */
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
+import { stackFileConfig } from "../../project";
 import { childPath, isValues, type Values, valuesOf } from "../../schema/fields";
 import { isConfigSecret } from "./sdk-internals";
 
@@ -15,7 +14,7 @@ export function withSecrets(
   resources: Record<string, Values>,
 ): Record<string, Values> {
   if (!isConfigSecret(key)) return resources;
-  const written = valuesOf(stackFileConfig()[key]);
+  const written = valuesOf(stackFileConfig(pulumi.getRootDirectory(), pulumi.getStack())[key]);
   return Object.fromEntries(
     Object.entries(resources).map(([name, args]) => [
       name,
@@ -38,16 +37,4 @@ function concealed(value: unknown, written: unknown, path: string): unknown {
       concealed(inner, valuesOf(written)[key], childPath(path, key)),
     ]),
   );
-}
-
-/** Empty where the config comes from elsewhere, which errs on the side of secrecy. */
-function stackFileConfig(): Values {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- stacks without secrets skip it
-  const { parse } = require("yaml") as typeof import("yaml");
-  try {
-    const file = join(pulumi.getRootDirectory(), `Pulumi.${pulumi.getStack()}.yaml`);
-    return valuesOf(valuesOf(parse(readFileSync(file, "utf8"), { merge: true })).config);
-  } catch {
-    return {};
-  }
 }

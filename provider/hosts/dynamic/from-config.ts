@@ -5,7 +5,7 @@ import * as tpu from "./tpu";
 import * as vertex from "./vertex";
 import { KINDS } from "../../kinds";
 import { settingsFields } from "../../run/settings";
-import { NAMESPACE, parseSecretJson } from "../../run/stack-config";
+import { NAMESPACE, parseSecretJson, unknownKeys } from "../../run/stack-config";
 import { isValues, type Values } from "../../schema/fields";
 import { didYouMean } from "../../schema/suggest";
 import { buildInOrder, type Entry, parseOptions } from "./config-options";
@@ -88,13 +88,8 @@ function refuseMisspeltNamespaces(keys: string[], sections: string[]): void {
 /** A misspelt section would otherwise read as "delete all of these". */
 function refuseUnknownKeys(keys: string[], sections: string[]): void {
   const known = [...sections, ...Object.keys(settingsFields.traits.children ?? {})];
-  const problems = keys
-    .flatMap((key) => /^accelerators:(.*)/.exec(key)?.[1] ?? [])
-    .filter((key) => !known.includes(key))
-    .map(
-      (key) =>
-        `accelerators:${key} is not a known key.${didYouMean(key, known) || ` The known ones are ${known.join(", ")}.`}`,
-    );
+  const own = keys.flatMap((key) => /^accelerators:(.*)/.exec(key)?.[1] ?? []);
+  const problems = unknownKeys(own, known);
   if (problems.length > 0) throw new pulumi.RunError(problems.join("\n"));
 }
 

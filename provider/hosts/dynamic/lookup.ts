@@ -1,10 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { LookupDefinition } from "../../lifecycle/lookup";
+import { lookUp, type LookupDefinition } from "../../lifecycle/lookup";
 import { CloudError, messageOf } from "../../run/errors";
 import { Run } from "../../run/run";
 import type { Settings } from "../../run/settings";
-import type { ArgsOf, Field, SpecOf, Values } from "../../schema/fields";
-import { describeProblems, parse } from "../../schema/parse";
+import type { ArgsOf, Field, Values } from "../../schema/fields";
 import { chosenProvider, configuredSettings, oncePerStack } from "./provider";
 import { knownValue } from "./sdk-internals";
 
@@ -21,11 +20,10 @@ export type OutputLookup<F extends Field, Result> = (
 ) => pulumi.Output<Result>;
 
 /** Makes `getThing` and `getThingOutput`. They run in the program, with its provider's settings. */
-export function lookup<F extends Field, Result>({
-  name,
-  fields,
-  find,
-}: LookupDefinition<F, Result>): [Lookup<F, Result>, OutputLookup<F, Result>] {
+export function lookup<F extends Field, Result>(
+  definition: LookupDefinition<F, Result>,
+): [Lookup<F, Result>, OutputLookup<F, Result>] {
+  const { name } = definition;
   async function perform(args: Values, settings: Settings | undefined): Promise<Result> {
     const run = oncePerStack(`run ${JSON.stringify(settings)}`, () => new Run(settings ?? {}));
     try {
@@ -34,9 +32,7 @@ export function lookup<F extends Field, Result>({
           "invalid",
           `its provider's settings are not known yet. Use ${name}Output.`,
         );
-      const { values, problems } = parse(fields, args);
-      if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
-      return await find(values as SpecOf<F>, run);
+      return await lookUp(definition, args, run);
     } catch (error) {
       throw new pulumi.RunError(run.secrets.hide(`${name} failed: ${messageOf(error)}`));
     }

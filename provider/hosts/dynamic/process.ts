@@ -1,13 +1,14 @@
 /** Fits the lifecycle into the process in which the engine runs dynamic providers. */
-import { appendFileSync } from "node:fs";
 import type { dynamic } from "@pulumi/pulumi";
 import type { Kind } from "../../lifecycle/kind";
-import { FORECAST_VARIABLE } from "../../run/forecast";
-import { RESTORING_VARIABLE, Run } from "../../run/run";
+import { type HostContext, stackOf } from "../../run/context";
+import { type Holding, Run } from "../../run/run";
 import { parseSettings, SETTINGS_KEY } from "../../run/settings";
-import { readHoldings } from "./checkpoint";
-import { IGNORED, lifecycle, StepError } from "./resource-provider";
-import { engineAddress, engineLog, hideStackTracesOf, passIgnoreChangesAs } from "./sdk-internals";
+import { isUnknown } from "../../schema/parse";
+import { holdingsIn, qualified, readCheckpoint } from "../checkpoint";
+import { engineAddress, engineAt, engineOptions } from "../engine";
+import { IGNORED, lifecycle, StepError } from "../steps";
+import { hideStackTracesOf, passIgnoreChangesAs } from "./sdk-internals";
 
 let run: Run | undefined;
 let settingsJson = "{}";
@@ -22,6 +23,13 @@ export function hosted(kind: Kind): dynamic.ResourceProvider {
   };
 }
 
+async function holdings({ urn, organization, stack }: HostContext): Promise<Holding[] | undefined> {
+  const checkpoint = await readCheckpoint(qualified(stackOf(urn), organization));
+  // Another organization may have a stack of the same name.
+  const isOurs = isUnknown(stack) || checkpoint?.resources.some(({ id }) => id === stack);
+  return checkpoint && isOurs ? holdingsIn(checkpoint) : undefined;
+}
+
 function start(): Run {
   const address = engineAddress();
   if (address) {
@@ -30,12 +38,8 @@ function start(): Run {
     hideStackTracesOf(StepError);
     passIgnoreChangesAs(IGNORED);
   }
-  const log = address ? engineLog(address) : undefined;
-  const file = process.env[FORECAST_VARIABLE];
   return new Run(parseSettings(JSON.parse(settingsJson)), {
-    log,
-    holdings: readHoldings,
-    restoring: Boolean(process.env[RESTORING_VARIABLE]),
-    onForecast: file ? (one): void => appendFileSync(file, `${JSON.stringify(one)}\n`) : undefined,
+    ...engineOptions(address ? engineAt(address) : undefined),
+    holdings,
   });
 }

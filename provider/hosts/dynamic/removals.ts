@@ -10,7 +10,7 @@ import type { Kind } from "../../lifecycle/kind";
 import { describeLoss } from "../../lifecycle/replacement";
 import { logicalNameOf } from "../../run/context";
 import { type Values, valuesOf } from "../../schema/fields";
-import { readCheckpoint } from "./checkpoint";
+import { qualified, readCheckpoint } from "../checkpoint";
 import { organization } from "./provider";
 import { isPreviewProcess, knownValue } from "./sdk-internals";
 
@@ -23,7 +23,8 @@ const adopters: Promise<(name: string) => boolean>[] = [];
 export function reportRemovals(): void {
   if (declared || !isPreviewProcess()) return;
   declared = [];
-  const state = readCheckpoint(pulumi.getProject(), pulumi.getStack(), organization()).then(
+  const stack = { project: pulumi.getProject(), name: pulumi.getStack() };
+  const state = readCheckpoint(qualified(stack, organization())).then(
     (checkpoint) => checkpoint?.resources,
   );
   process.once("beforeExit", (code) => {

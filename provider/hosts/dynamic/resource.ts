@@ -2,6 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Kind } from "../../lifecycle/kind";
 import { META, STATE_FORMAT } from "../../lifecycle/stored-state";
+import { DYNAMIC_PREFIX } from "../../lifecycle/tokens";
 import type { Action, HostContext } from "../../run/context";
 import type { Values } from "../../schema/fields";
 import { parsePropertyPath } from "../../schema/ignore";
@@ -29,7 +30,7 @@ export function stub(type: string): string {
 
 class ManagedResource extends pulumi.CustomResource {
   constructor(kind: Kind, name: string, args: Values, opts: pulumi.CustomResourceOptions) {
-    const type = `pulumi-nodejs:dynamic/${kind.type}`;
+    const type = DYNAMIC_PREFIX + kind.type;
     refuseUnsupported(name, opts);
     const provider = providerFor(opts);
     const context: { [K in keyof HostContext]: pulumi.Input<HostContext[K]> } = {

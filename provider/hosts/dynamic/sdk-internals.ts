@@ -2,12 +2,9 @@
  * Every use of the Pulumi SDK beyond its documented API. Each has a test in
  * test/hosts/sdk-internals.test.ts, which fails if the SDK stops working that way.
  */
-import * as grpc from "@grpc/grpc-js";
 import * as pulumi from "@pulumi/pulumi";
-import { LogRequest, LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
 import { DiffRequest, UpdateRequest } from "@pulumi/pulumi/proto/provider_pb";
 import { ReadResourceResponse, RegisterResourceResponse } from "@pulumi/pulumi/proto/resource_pb";
-import type { Log } from "../../run/run";
 
 /** The value, or undefined if preview cannot know it. Unlike `apply`, this adds no dependency. */
 export function knownValue<T>(input: pulumi.Input<T>): Promise<T | undefined> {
@@ -85,24 +82,5 @@ export function hideStackTracesOf(Failure: { prototype: Error }): void {
   const print = console.error;
   console.error = (...parts: unknown[]): void => {
     if (!String(parts[0]).startsWith(ALREADY_REPORTED)) print(...parts);
-  };
-}
-
-/** The SDK gives a dynamic provider no way to log, but its process gets the engine's address. */
-export function engineAddress(argv: string[] = process.argv): string | undefined {
-  return argv.slice(2).find((argument) => /^[\w.]+:\d+$/.test(argument));
-}
-
-export function engineLog(address: string): Log {
-  const engine = new grpc.Client(address, grpc.credentials.createInsecure());
-  return (level, message, urn) => {
-    const request = new LogRequest();
-    request.setSeverity(level === "warning" ? LogSeverity.WARNING : LogSeverity.INFO);
-    request.setMessage(message);
-    request.setUrn(urn);
-    request.setEphemeral(level === "progress");
-    const bytes = Buffer.from(request.serializeBinary());
-    const ignore = (): void => undefined;
-    engine.makeUnaryRequest("/pulumirpc.Engine/Log", () => bytes, ignore, request, ignore);
   };
 }

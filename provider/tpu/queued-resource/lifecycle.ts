@@ -14,7 +14,7 @@ import { fullNames, submit } from "../location";
 import { deleteNode, waitForNode } from "../node/lifecycle";
 import { markNode, patchNode } from "../node/patch";
 import { type LiveNode, nodeStore } from "../node/read";
-import { follow, HOW_TO_STOP, watch } from "../waiting";
+import { follow, howToStop, watch } from "../waiting";
 import { type RequestSpec, usesAlpha } from "./fields";
 import { hidesMaps, type Maps, withMaps } from "./hidden-maps";
 import { observeRequest, requestBody } from "./mapping";
@@ -151,7 +151,7 @@ async function waitInQueue(
     if (now) step.saw(asSeenBy(step, { request: now, nodes: [] }));
     return !now || isOver(stateOfRequest(now))
       ? { done: now }
-      : { waiting: stateOfRequest(now), advice: HOW_TO_STOP };
+      : { waiting: stateOfRequest(now), advice: howToStop(step) };
   });
   if (!request) throw whyEnded(request);
   return withFreshNodes(request, step);

@@ -13,7 +13,7 @@ import { throttled } from "../../run/throttle";
 import type { Draft, Values } from "../../schema/fields";
 import { durationMs } from "../../schema/scalars";
 import { zonesOf } from "../location";
-import { follow, HOW_TO_STOP, watch } from "../waiting";
+import { follow, howToStop, watch } from "../waiting";
 import { instanceBody, partBodies } from "./body";
 import { DEFAULT_MOVE_AFTER, type SliceSpec } from "./fields";
 import { faultsOf, healthOfLive, stateOf } from "./health";
@@ -178,7 +178,7 @@ export async function waitForSlice(
         if (now) step.saw(now);
         return !now || isOver(now)
           ? { done: now }
-          : { waiting: describe(now), advice: HOW_TO_STOP };
+          : { waiting: describe(now), advice: howToStop(step) };
       });
   if (!live) throw await whyGone(found, step);
   if (isDead(healthOfLive(step.saw(live)))) throw whyLost(live);

@@ -1,12 +1,13 @@
+/** The lifecycle as both hosts call it: on properties as state holds them, with our record in `__meta`. */
 import type { dynamic } from "@pulumi/pulumi";
-import { check } from "../../lifecycle/check";
-import { create } from "../../lifecycle/create";
-import { deleteResource } from "../../lifecycle/delete";
-import { diff } from "../../lifecycle/diff";
-import { applyGroup, diffGroup } from "../../lifecycle/group";
-import type { Kind } from "../../lifecycle/kind";
-import { PartialFailure } from "../../lifecycle/partial-state";
-import { read } from "../../lifecycle/read";
+import { check } from "../lifecycle/check";
+import { create } from "../lifecycle/create";
+import { deleteResource } from "../lifecycle/delete";
+import { diff, type Plan } from "../lifecycle/diff";
+import { applyGroup, diffGroup } from "../lifecycle/group";
+import type { Kind } from "../lifecycle/kind";
+import { PartialFailure } from "../lifecycle/partial-state";
+import { read } from "../lifecycle/read";
 import {
   type Inputs,
   join,
@@ -14,16 +15,20 @@ import {
   split,
   type State,
   type StateRecord,
-} from "../../lifecycle/stored-state";
-import { update } from "../../lifecycle/update";
-import type { StepContext } from "../../run/context";
-import { isClass, messageOf } from "../../run/errors";
-import type { Run } from "../../run/run";
-import { type Values, valuesOf } from "../../schema/fields";
-import { parsePropertyPath } from "../../schema/ignore";
-import { plain } from "../../schema/outputs";
+} from "../lifecycle/stored-state";
+import { update } from "../lifecycle/update";
+import type { StepContext } from "../run/context";
+import { isClass, messageOf } from "../run/errors";
+import type { Run } from "../run/run";
+import { type Values, valuesOf } from "../schema/fields";
+import { parsePropertyPath } from "../schema/ignore";
+import { plain } from "../schema/outputs";
 
-export type Lifecycle = Required<Omit<dynamic.ResourceProvider<Values, Values>, "configure">>;
+export interface Lifecycle extends Required<
+  Omit<dynamic.ResourceProvider<Values, Values>, "configure">
+> {
+  diff(id: string, olds: Values, news: Values): Promise<dynamic.DiffResult & { plan: Plan }>;
+}
 
 /** The property under which `diff` and `update` get the resource's `ignoreChanges`. */
 export const IGNORED = "__ignoreChanges";
@@ -35,7 +40,6 @@ export class StepError extends Error {
   reasons?: string[];
 }
 
-/** The shared lifecycle for one kind, in the form that Pulumi's dynamic provider host calls. */
 export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
   async function reporting<T>(
     what: string,
@@ -80,10 +84,12 @@ export function lifecycle(kind: Kind, currentRun: () => Run): Lifecycle {
     diff: (id, olds, news) =>
       reporting(`compare ${the(id)}`, news, async (run) => {
         const [state, inputs] = [stateOf(id, olds), inputsOf(news)];
-        const { replaces, work, bookkeeping } = await (group
+        const plan = await (group
           ? diffGroup(kind, group, run, state, inputs)
           : diff(kind, run, state, inputs));
+        const { replaces, work, bookkeeping } = plan;
         return {
+          plan,
           changes: replaces.length > 0 || work || bookkeeping,
           // The engine knows only top-level arguments.
           replaces: [...new Set(replaces.map((path) => path.split(".")[0] ?? path))],

@@ -1,0 +1,39 @@
+/** Declarations as Python, for the generated SDK. Text stays text. */
+import { isValues, type Kind, plain, renamed, type Values } from "../../provider/inspect";
+import { printableLines } from "./text";
+
+const INDENT = "    ";
+
+export const snakeCase = (name: string): string =>
+  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+/** One item on a line, with a comma after each, which Python's formatters leave as it is. */
+const block = (open: string, items: string[], close: string): string =>
+  items.length === 0
+    ? open + close
+    : [
+        open,
+        ...items.map((item) => `${INDENT}${item.replaceAll("\n", `\n${INDENT}`)},`),
+        close,
+      ].join("\n");
+
+function literal(value: unknown): string {
+  if (typeof value === "boolean") return value ? "True" : "False";
+  if (Array.isArray(value)) return block("[", value.map(literal), "]");
+  // Python reads JSON's strings and numbers as they are.
+  if (!isValues(value)) return value === null ? "None" : JSON.stringify(value);
+  const pairs = Object.entries(value).map(([key, inner]) => `${literal(key)}: ${literal(inner)}`);
+  return block("{", pairs, "}");
+}
+
+export function asPython(entries: { name: string; kind: Kind; args: Values }[]): string {
+  const modules = [...new Set(entries.map(({ kind }) => kind.type.split(":")[0]))].sort();
+  const statements = entries.map(({ name, kind, args }) => {
+    const keywords = Object.entries(renamed(kind.fields, plain(args), snakeCase) as Values).map(
+      ([key, value]) => `${key}=${literal(value)}`,
+    );
+    return block(`${kind.type.replace(":", ".")}(`, [literal(name), ...keywords], ")");
+  });
+  const imports = `from pulumi_accelerators import ${modules.join(", ")}`;
+  return printableLines([imports, ...statements].join("\n\n"));
+}

@@ -1,0 +1,69 @@
+/** The engine shows a provider one resource at a time. Only the stack's checkpoint shows them all. */
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import type { PendingOperation, StoredResource } from "../inspect/exported";
+import { kindOf } from "../inspect/state";
+import { possibleIds } from "../lifecycle/places";
+import { META } from "../lifecycle/stored-state";
+import type { Holding } from "../run/run";
+
+export interface Checkpoint {
+  resources: StoredResource[];
+  /** The creates that were begun, and that left no resource. */
+  creating: StoredResource[];
+}
+
+/** What a `pulumi stack` command prints as JSON, or undefined if it fails. */
+export async function askPulumi<T>(args: string[], cwd?: string): Promise<T | undefined> {
+  try {
+    const { stdout } = await promisify(execFile)(
+      "pulumi",
+      ["stack", ...args, "--non-interactive"],
+      { cwd, env: { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true" }, maxBuffer: Infinity },
+    );
+    return JSON.parse(stdout) as T;
+  } catch {
+    return undefined;
+  }
+}
+
+export function qualified(
+  { name, project }: { name: string; project: string },
+  organization?: string,
+): string {
+  return organization ? `${organization}/${project}/${name}` : name;
+}
+
+/** The stack's state, or undefined if it cannot be read. No secret is decrypted. */
+export async function readCheckpoint(stack: string, cwd?: string): Promise<Checkpoint | undefined> {
+  const exported = await askPulumi<{
+    deployment?: { resources?: StoredResource[]; pending_operations?: PendingOperation[] };
+  }>(["export", `--stack=${stack}`], cwd);
+  if (!exported) return undefined;
+  const { resources: all = [], pending_operations: pending = [] } = exported.deployment ?? {};
+  const resources = all.filter((one) => one.id && !one.delete && !one.external);
+  const isHeld = (urn: string): boolean =>
+    resources.some((one) => one.urn === urn && !one.pendingReplacement);
+  const creating = pending.filter(({ type }) => type === "creating").map((one) => one.resource);
+  return { resources, creating: creating.filter(({ urn }) => !isHeld(urn)) };
+}
+
+export function holdingsIn({ resources, creating }: Checkpoint): Holding[] {
+  return [
+    ...resources.map(({ urn, id = "", type, outputs }) => ({
+      urn,
+      id,
+      parts: kindOf(type)?.group?.partsOf(outputs ?? {}),
+      record: outputs?.[META] as Holding["record"],
+    })),
+    ...creating.map(({ urn, type, inputs = {} }) => {
+      const kind = kindOf(type);
+      return {
+        urn,
+        id: "",
+        possibleIds: kind && possibleIds(kind, inputs),
+        parts: kind?.group && [],
+      };
+    }),
+  ];
+}

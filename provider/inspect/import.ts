@@ -1,0 +1,167 @@
+/** From the name of an existing object to a resource that holds it. It writes nothing to the cloud. */
+import { isDead } from "../lifecycle/health";
+import { type Group, healthOf, type Kind, stepFor } from "../lifecycle/kind";
+import { digest, type Identity, stemOf } from "../lifecycle/ownership";
+import { record } from "../lifecycle/record";
+import type { State } from "../lifecycle/stored-state";
+import { isWanted } from "../pool/adoption";
+import { isLive } from "../pool/model";
+import { type LivePool, sourcesOf } from "../pool/kind";
+import type { StepContext } from "../run/context";
+import { CloudError, isClass } from "../run/errors";
+import type { Run } from "../run/run";
+import type { Values } from "../schema/fields";
+import { parse } from "../schema/parse";
+import { didYouMean } from "../schema/suggest";
+import { type Discovered, discoverKind, unmanagedStep } from "./discover";
+import { type Declaration, exportObject } from "./export";
+import { foldIntoPools } from "./fold";
+import { inspectionOf } from "./state";
+
+export interface Imported {
+  /** The arguments that declare it as it is. */
+  args: Values;
+  state: State;
+  /** Each object that it holds. */
+  objects: Identity[];
+  warnings: string[];
+}
+
+/** Names and paths of them, separated by commas. Some go into a URL as they are. */
+const NAMES = /^\w[\w.:-]*([/,]\w[\w.:-]*)*$/;
+
+function refuse(reason: string): never {
+  throw new CloudError("invalid", reason);
+}
+
+const projectIn = (name: string): string | undefined => /^projects\/([^/]+)\//.exec(name)?.[1];
+
+/** The one that a full name, a short name or `ZONE/NAME` stands for. */
+function pick(name: string, listed: Discovered[]): Discovered | undefined {
+  const found = listed.filter((one) =>
+    [one.id, one.name, `${one.zone}/${one.name}`].includes(name),
+  );
+  if (found.length > 1)
+    refuse(`${name} could be any of these. Give one:\n${found.map(({ id }) => id).join("\n")}`);
+  return found[0];
+}
+
+function notFound(name: string, listed: Discovered[], unreachable: string[] = []): never {
+  const known = listed.map((one) => (name.includes("/") ? one.id : one.name));
+  const hint =
+    unreachable.length > 0
+      ? ` ${unreachable.join(", ")} did not answer, so try again.`
+      : didYouMean(name, known) || " Check its name, its type and the project.";
+  throw new CloudError("gone", `${name} was not found.${hint}`);
+}
+
+async function findOne(kind: Kind, run: Run, name: string): Promise<unknown> {
+  const { exporter, inventory } = inspectionOf(kind);
+  if (!exporter) return (await kind.get(name, unmanagedStep(kind, run))) ?? notFound(name, []);
+  const { items, unreachable } = await discoverKind(run, kind, projectIn(name));
+  const listed = pick(name, items);
+  // A list may not show it yet.
+  const found = listed ?? (projectIn(name) ? await inventory?.get?.(run, name) : undefined);
+  return found?.live ?? notFound(name, items, unreachable);
+}
+
+async function declare(kind: Kind, live: unknown, run: Run): Promise<Declaration> {
+  const declaration = await exportObject({ kind, live }, run, { metadata: true });
+  const { obstacle } = declaration;
+  return obstacle
+    ? refuse(`what the service shows of it makes no declaration: ${obstacle}`)
+    : declaration;
+}
+
+/** The members that a pool's name, or a list of their own names, stands for. */
+async function findMembers(kind: Kind, run: Run, text: string): Promise<Discovered[]> {
+  const names = text.split(",");
+  const seen: Discovered[] = [];
+  for (const [index, { member }] of sourcesOf(kind).entries()) {
+    const { items, unreachable } = await discoverKind(run, member, projectIn(text)).catch(
+      (error: unknown) => {
+        // A project may have only one of the APIs enabled.
+        if (!isClass(error, "denied")) throw error;
+        if (index > 0 && seen.length === 0) throw error;
+        return { items: [], unreachable: [] };
+      },
+    );
+    if (unreachable.length > 0) notFound(text, [], unreachable);
+    const alive = items.filter(({ health }) => !isDead(health));
+    const numbered = alive.filter(({ name }) => isWanted({ adopt: true, name: text }, name));
+    if (numbered.length > 0) return numbered;
+    if (names.some((name) => pick(name, alive)))
+      return [...new Set(names.map((name) => pick(name, alive) ?? notFound(name, alive)))];
+    seen.push(...alive);
+  }
+  throw new CloudError(
+    "gone",
+    `nothing alive is called ${text}, or ${text}-0, ${text}-1 and so on. Give the name that its members' names begin with, or their names with commas between.`,
+  );
+}
+
+async function importGroup(
+  kind: Kind,
+  group: Group<Values>,
+  run: Run,
+  context: StepContext,
+  text: string,
+): Promise<Imported> {
+  const members = await findMembers(kind, run, text);
+  const declared = await Promise.all(
+    members.map(async (one) => ({ ...one, ...(await declare(one.kind, one.live, run)) })),
+  );
+  const [pool, ...others] = foldIntoPools(declared, 1);
+  if (!pool || pool.kind !== kind || others.length > 0)
+    refuse(
+      "its members differ, and a pool's are alike. `pulumi-accelerators adopt --pools` shows which belong together.",
+    );
+  const { adopt, ...args } = { ...pool.args, name: stemOf(pool.name) } as Values;
+  const spec = parse(kind.fields, args).values;
+  const step = stepFor(kind, run, "read", { context, declared: spec });
+  const live = (await group.take({ ...spec, adopt }, step)) as LivePool;
+  const notes = { endpoint: await kind.endpoint(spec, step) };
+  return {
+    args,
+    state: {
+      id: group.idOf(spec, context),
+      ...record(kind, step, live, { remembered: spec }, notes),
+    },
+    objects: [...live.view.readings.values()].flatMap(({ member, identity }) =>
+      isLive(member) && identity ? identity : [],
+    ),
+    warnings: [...new Set(declared.flatMap(({ warnings }) => warnings))],
+  };
+}
+
+export async function importResource(
+  kind: Kind,
+  run: Run,
+  context: StepContext,
+  given: string,
+): Promise<Imported> {
+  const name = given.trim().replace(/^.*?\/(?=projects\/)/, "");
+  if (!NAMES.test(name))
+    refuse("that is not a name. Give the object's own, such as gcloud or openstack prints.");
+  if (kind.group) return importGroup(kind, kind.group, run, context, name);
+  const found = await findOne(kind, run, name);
+  const { args: adopting, warnings } = await declare(kind, found, run);
+  const { adopt, ...args } = adopting;
+  const spec = parse(kind.fields, args).values;
+  const step = stepFor(kind, run, "read", { context, declared: spec });
+  const { id } = kind.identify(found, context);
+  const live = (await kind.get(id, step)) ?? notFound(name, []);
+  const identity = kind.identify(live, context);
+  const notes = {
+    endpoint: await kind.endpoint(spec, step),
+    imported: identity.stack === undefined || undefined,
+  };
+  const state = { id, ...record(kind, step, live, { remembered: spec }, notes) };
+  if (identity.stack && identity.stack !== digest(context.stack))
+    warnings.push(
+      "another stack manages it, and can delete it until an update here has marked it. Run `pulumi-accelerators release` there",
+    );
+  if (isDead(healthOf(kind, state.values)))
+    warnings.push("it is beyond use, so the next `pulumi up` replaces it");
+  return { args, state, objects: [identity], warnings };
+}
