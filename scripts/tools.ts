@@ -32,15 +32,20 @@ export function npmEnv(name: string, ...packages: string[]): string {
   return join(installOnce(name, packages, "npm", flags), "node_modules");
 }
 
-/** The folder of a `pulumi` that can run Node programs. One on PATH is preferred. */
-export async function pulumiFolder(): Promise<string> {
-  const complete = (process.env.PATH ?? "").split(delimiter).find((folder) => {
+/** The folder on PATH of a `pulumi` that has this language's host. */
+export function engineOnPath(language: string): string | undefined {
+  return (process.env.PATH ?? "").split(delimiter).find((folder) => {
     const engine = join(folder, "pulumi");
     return (
       existsSync(engine) &&
-      existsSync(join(dirname(realpathSync(engine)), "pulumi-language-nodejs"))
+      existsSync(join(dirname(realpathSync(engine)), `pulumi-language-${language}`))
     );
   });
+}
+
+/** The folder of a `pulumi` that can run Node programs. One on PATH is preferred. */
+export async function pulumiFolder(): Promise<string> {
+  const complete = engineOnPath("nodejs");
   if (complete) return complete;
   if (spawnSync("micromamba", ["--version"]).error) {
     const { PulumiCommand } = await import("@pulumi/pulumi/automation/index.js");

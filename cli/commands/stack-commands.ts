@@ -123,7 +123,7 @@ function auditCommand(): Command {
     (stack, options) => load<typeof import("./audit")>("./audit").audit(stack, options, terminal),
   )
     .option("--no-preview", "do not run the program: what was never created goes unreported")
-    .option("--also <what>", "look for tpus or slices, though the stack has none", repeated)
+    .option("--also <what>", "look for tpus, slices or jobs, though the stack has none", repeated)
     .option("--json", "print JSON");
 }
 

@@ -50,9 +50,10 @@ export async function readCheckpoint(stack: string, cwd?: string): Promise<Check
 
 export function holdingsIn({ resources, creating }: Checkpoint): Holding[] {
   return [
-    ...resources.map(({ urn, id = "", type, outputs }) => ({
+    ...resources.map(({ urn, id = "", type, outputs, retainOnDelete }) => ({
       urn,
       id,
+      retain: retainOnDelete,
       parts: kindOf(type)?.group?.partsOf(outputs ?? {}),
       record: outputs?.[META] as Holding["record"],
     })),

@@ -4,7 +4,7 @@ import type { Inventory, Listed, Listing, Scope, Search } from "../lifecycle/ins
 import { type Health } from "../lifecycle/health";
 import { healthOf, type Kind, stepFor } from "../lifecycle/kind";
 import { isOfStack } from "../lifecycle/ownership";
-import { CloudError, messageOf } from "../run/errors";
+import { CloudError, isClass, messageOf } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
@@ -21,6 +21,10 @@ export interface Discovered extends Listed {
 export function unmanagedStep(kind: Kind, run: Run, declared: Values = {}): Step {
   return stepFor(kind, run, "read", { context: { urn: "", stack: "", owner: "" }, declared });
 }
+
+type Wanted = Parameters<Inventory["list"]>[2];
+
+const NOTHING: Listing<Discovered> = { items: [], unreachable: [] };
 
 interface Source {
   kind: Kind;
@@ -41,7 +45,7 @@ async function sourcesOf(run: Run, kinds: Kind[], search: Search): Promise<Sourc
 async function listSource(
   run: Run,
   { kind, inventory, scope }: Source,
-  wanted: Parameters<Inventory["list"]>[2],
+  wanted: Wanted,
 ): Promise<Listing<Discovered>> {
   const { items, unreachable } = await inventory.list(run, scope, wanted);
   const judged = items.map((listed) => {
@@ -63,6 +67,17 @@ function merged(listings: Listing<Discovered>[]): Listing<Discovered> {
   return { items: [...byId.values()], unreachable: [...unreachable] };
 }
 
+/** Fails if the settings do not say where to look. */
+async function listAll(
+  run: Run,
+  kind: Kind,
+  search: Search,
+  wanted: Wanted,
+): Promise<Listing<Discovered>> {
+  const sources = await sourcesOf(run, [kind], { ...search, required: true });
+  return merged(await Promise.all(sources.map((source) => listSource(run, source, wanted))));
+}
+
 const groupOf = (kind: Kind): string => inspectionOf(kind).inventory?.group ?? "";
 
 function checkGroup(flag: string, group: string, kinds: Kind[]): void {
@@ -73,30 +88,42 @@ function checkGroup(flag: string, group: string, kinds: Kind[]): void {
 
 /** The objects that can bear a stack's mark, wherever the account has been. `failures` are the lists refused. */
 export async function discoverMarkable(
-  { run, stack = "", mark, guarded }: Account,
+  { run, stack = "", mark, guarded, unguarded }: Account,
   also: string[] = [],
 ): Promise<Listing<Discovered> & { failures: string[] }> {
   const kinds = KINDS.filter((kind) => inspectionOf(kind).inventory?.marked);
   for (const group of also) checkGroup("--also", group, kinds);
   const failures: string[] = [];
   const search = { known: Object.values(guarded).flat(), guarded };
-  const sources = kinds.map((kind) =>
-    sourcesOf(run, [kind], { ...search, required: also.includes(groupOf(kind)) }),
-  );
-  const listings = (await Promise.all(sources)).flat().map((source) =>
-    listSource(run, source, { mark }).catch((error: unknown) => {
-      const place = [source.scope.project, source.scope.region].filter(Boolean).join(" in ");
-      failures.push(
-        run.secrets.hide(
-          `${place || source.inventory.group} could not be listed: ${messageOf(error)}`,
-        ),
-      );
-      return { items: [], unreachable: [] };
-    }),
-  );
+  const failed = (place: string, error: unknown): Listing<Discovered> => {
+    failures.push(run.secrets.hide(`${place} could not be listed: ${messageOf(error)}`));
+    return NOTHING;
+  };
+  const placeOf = ({ scope, inventory }: Source): string =>
+    [scope.project, scope.region].filter(Boolean).join(" in ") || inventory.group;
+  const trace = (one: Discovered): Discovered => (isOfStack(one, stack) ? { ...one, mark } : one);
+
+  /** Where the stack may never have been. A service that it has no settings or no leave for holds nothing of its. */
+  async function leaksOf(kind: Kind): Promise<Listing<Discovered>> {
+    try {
+      const { items, unreachable } = await listAll(run, kind, search, { mark });
+      return { items: items.map(trace).filter((one) => one.mark === mark), unreachable };
+    } catch (error) {
+      return isClass(error, "invalid", "denied") ? NOTHING : failed(groupOf(kind), error);
+    }
+  }
+
+  const listings = kinds.map(async (kind) => {
+    const required = also.includes(groupOf(kind));
+    const sources = await sourcesOf(run, [kind], { ...search, required });
+    if (sources.length === 0 && unguarded && mark) return leaksOf(kind);
+    const listed = sources.map((source) =>
+      listSource(run, source, { mark }).catch((error: unknown) => failed(placeOf(source), error)),
+    );
+    return merged(await Promise.all(listed));
+  });
   const { items, unreachable } = merged(await Promise.all(listings));
-  const traced = items.map((one) => (isOfStack(one, stack) ? { ...one, mark } : one));
-  return { items: traced, unreachable, failures };
+  return { items: items.map(trace), unreachable, failures };
 }
 
 /** The objects that can be declared. Without `only`, each cloud that has settings is asked. */
@@ -122,13 +149,6 @@ export async function discoverAdoptable(
 }
 
 /** All the objects of one kind, in `project` or else in the settings' own. */
-export async function discoverKind(
-  run: Run,
-  kind: Kind,
-  project?: string,
-): Promise<Listing<Discovered>> {
-  const sources = await sourcesOf(run, [kind], { known: [], project, required: true });
-  return merged(
-    await Promise.all(sources.map((source) => listSource(run, source, { detailed: true }))),
-  );
+export function discoverKind(run: Run, kind: Kind, project?: string): Promise<Listing<Discovered>> {
+  return listAll(run, kind, { known: [], project }, { detailed: true });
 }

@@ -65,12 +65,23 @@ async function findOne(kind: Kind, run: Run, name: string): Promise<unknown> {
   return found?.live ?? notFound(name, items, unreachable);
 }
 
+/** Pulumi prints several lines as Python's triple-quoted string, and escapes nothing in it. */
+const isMangled = (text: string): boolean => text.includes("\n") && /\\|"""|"$/.test(text);
+
+function mangledIn(value: unknown, path: string[] = []): string[] {
+  if (typeof value === "string") return isMangled(value) ? [path.join(".")] : [];
+  return Object.entries(value ?? {}).flatMap(([key, inner]) => mangledIn(inner, [...path, key]));
+}
+
 async function declare(kind: Kind, live: unknown, run: Run): Promise<Declaration> {
-  const declaration = await exportObject({ kind, live }, run, { metadata: true });
-  const { obstacle } = declaration;
-  return obstacle
-    ? refuse(`what the service shows of it makes no declaration: ${obstacle}`)
-    : declaration;
+  const wanted = { metadata: true, isMangled };
+  const { args, warnings, obstacle } = await exportObject({ kind, live }, run, wanted);
+  if (obstacle) refuse(`what the service shows of it makes no declaration: ${obstacle}`);
+  const misprints = mangledIn(args).map(
+    (path) =>
+      `Pulumi misprints ${path} in Python. Escape its backslashes and quotes by hand, until preview shows no change`,
+  );
+  return { args, warnings: [...warnings, ...misprints] };
 }
 
 /** The members that a pool's name, or a list of their own names, stands for. */
@@ -145,11 +156,12 @@ export async function importResource(
     refuse("that is not a name. Give the object's own, such as gcloud or openstack prints.");
   if (kind.group) return importGroup(kind, kind.group, run, context, name);
   const found = await findOne(kind, run, name);
+  const { id } = kind.identify(found, context);
+  if (id === context.owner) refuse("no service keeps it under a name. Declare it instead.");
   const { args: adopting, warnings } = await declare(kind, found, run);
   const { adopt, ...args } = adopting;
   const spec = parse(kind.fields, args).values;
   const step = stepFor(kind, run, "read", { context, declared: spec });
-  const { id } = kind.identify(found, context);
   const live = (await kind.get(id, step)) ?? notFound(name, []);
   const identity = kind.identify(live, context);
   const notes = {

@@ -34,6 +34,8 @@ export interface Account {
   run: Run;
   /** The projects, and for jobs the regions, in which it has made anything, by the module of the guard's type. */
   guarded: Record<string, Scope[]>;
+  /** The plugin has no guards, so nothing records where it has been. */
+  unguarded?: boolean;
 }
 
 export interface Tracked {
@@ -76,7 +78,8 @@ function accountBehind({ urn, id = "", type, inputs }: StoredResource): Account 
   const reference = `${urn}::${id}`;
   if (type === PLUGIN_PROVIDER) {
     const run = readingRun(settingsIn(asConfig(revealed(inputs))));
-    return accountOf(run, inputs?.[IDENTITY_KEY] as string | undefined, reference);
+    const stack = inputs?.[IDENTITY_KEY] as string | undefined;
+    return { ...accountOf(run, stack, reference), unguarded: true };
   }
   if (type !== DYNAMIC_PROVIDER || !inputs?.[SETTINGS_KEY]) return undefined;
   const settings = parseSettings(JSON.parse(String(revealed(inputs)[SETTINGS_KEY])));
@@ -116,7 +119,7 @@ export function readState(resources: StoredResource[]): StackState {
     if (type.startsWith(PLUGIN_PREFIX)) {
       // A provider that an import made has no identity of its own yet.
       const own = served.find(({ stack }) => stack === context.stack);
-      account = own ?? accountOf(account.run, context.stack, account.reference);
+      account = own ?? { ...account, ...accountOf(account.run, context.stack, account.reference) };
       if (!own) accounts.push(account);
       context.timeouts = timeoutsOf(stored);
       guardPlace(account, kind, recorded);

@@ -78,6 +78,8 @@ export interface Inventory<Live = unknown> {
 }
 
 export interface ExportOptions {
+  /** Tells text that would not come through the printing of the declaration unchanged. */
+  isMangled?: (text: string) => boolean;
   /** Whether metadata is wanted. */
   metadata?: boolean;
   /** Whether text that looks like a secret is. */

@@ -43,6 +43,8 @@ export interface Holding {
   possibleIds?: string[];
   /** For a group, the ids of the members that state records. */
   parts?: string[];
+  /** From `retainOnDelete`, as last applied. */
+  retain?: boolean;
   /** Which object of that id it is, for a resource of ours. */
   record?: { owner: string; seen?: { uid?: string; owner?: string } };
 }

@@ -37,6 +37,13 @@ export function withholdText(node: Values, { wanted, warnings }: ExportDraft): v
       `${secret.join(", ")} seems to hold a secret, so it is left out. It stays as it is, but a replacement would lack it. Add it ${remedy}`,
     );
   }
+  for (const [key, text] of Object.entries(metadata as Record<string, string>)) {
+    if (!wanted.isMangled?.(text)) continue;
+    delete metadata[key];
+    warnings.push(
+      `Pulumi would misprint metadata.${key}, so it is left out. It stays as it is, but a replacement would lack it. Save it in a file, and name that in metadataFromFile`,
+    );
+  }
   if (!wanted.toFile) return;
   const files: Values = {};
   for (const [key, text] of Object.entries(metadata as Record<string, string>)) {

@@ -182,7 +182,9 @@ async function granted(emulator: Emulator) {
       ["FLEX_START", "RESERVATION_BOUND"].includes(model!) ? model : undefined;
     return {
       ...node,
-      labels: Object.entries(labels ?? {}).filter(([key]) => !key.startsWith("pulumi-")),
+      labels: Object.entries(labels ?? {})
+        .filter(([key]) => !key.startsWith("pulumi-"))
+        .sort(),
       spot,
       preemptible: !spot && Boolean(tier.preemptible),
       reservation: named && !named.endsWith("/-") ? named : Boolean(tier.reserved),

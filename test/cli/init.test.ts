@@ -44,6 +44,17 @@ describe("init", () => {
     assert.match(stderr, /First install pulumi-accelerators and @pulumi\/pulumi/);
   });
 
+  it("writes a Python project, and leaves the SDK's command to the user while the plugin is missing", async () => {
+    const { stdout, stderr } = await run({ python: true });
+    assert.deepEqual(parse(read("Pulumi.yaml")).plugins.providers, [
+      { name: "accelerators", path: "./node_modules/.bin" },
+    ]);
+    assert.match(read("__main__.py"), /^tpu.Pool\(\n {4}"train",[^]*"accelerator_type": "v6e-4"/m);
+    assert.match(read(".gitignore"), /^sdk\/$/m);
+    assert.match(stderr, /the SDK was not generated/);
+    assert.match(stdout, /^pulumi package gen-sdk .*\npulumi install --no-plugins$/m);
+  });
+
   it("keeps the files that any project has, and writes nothing if one of its own is there", async () => {
     const { folder } = world.stack;
     for (const name of ["package.json", ".gitignore"]) writeFileSync(join(folder, name), "mine");

@@ -4,11 +4,12 @@ import { StackLocked } from "../../cli/stack/stack";
 import { startEmulator } from "../../emulator";
 import { writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
+import { urnOf } from "../support/hosts";
 import { until } from "../support/until";
 import { countIn, job, OTHER_ZONE, request, touched, vm } from "./fixtures";
 import { outcome, Screen, useStandIn } from "./stand-in";
 
-const URN = "urn:pulumi:dev::test::pulumi-nodejs:dynamic/tpu:Vm::a";
+const URN = urnOf("tpu:Vm", "a");
 
 describe("keep", () => {
   const world = useStandIn();

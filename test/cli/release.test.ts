@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { release } from "../../cli/commands/release";
 import { writes, writesBeyondLabels } from "../support/emulator";
+import { urnOf } from "../support/hosts";
 import { TestStack, ZONE } from "../support/stack";
 import { request, vm } from "./fixtures";
 import { outcome, useStandIn } from "./stand-in";
 
-const urn = (type: string, name: string) =>
-  `urn:pulumi:dev::test::pulumi-nodejs:dynamic/tpu:${type}::${name}`;
+const urn = (type: string, name: string) => urnOf(`tpu:${type}`, name);
 
 describe("release", () => {
   const world = useStandIn();

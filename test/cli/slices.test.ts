@@ -14,6 +14,7 @@ import { ONE_HOST, OTHER_ZONE, slice, slicePool, vm } from "../support/declare";
 import { byHand, computeObjects, writesBeyondLabels } from "../support/emulator";
 import { metadataOf, runningIn, slicesIn, untilRunning } from "../support/slices";
 import { FAST, type Program, PROJECT, ZONE } from "../support/stack";
+import { isUnder, itUnless, PLUGIN } from "../support/readings";
 import { until } from "../support/until";
 import { outcome, useStandIn } from "./stand-in";
 
@@ -157,23 +158,28 @@ describe("the commands, with slices", () => {
     await up({ a: slice({ name: "a" }), b: slice({ name: "b" }) });
     engine.state.delete("a");
     await outcome((screen) => release(stack, ["b"], screen));
-    assert.deepEqual(await findings(), { leaked: ["a"], unmanaged: ["b"] });
+    // With no guard to say that the stack has had slices, it looks there only for its own.
+    const unmanaged = isUnder(PLUGIN) ? {} : { unmanaged: ["b"] };
+    assert.deepEqual(await findings(), { leaked: ["a"], ...unmanaged });
     assert.match(
       (await json(audit)).report.leaked[0].command,
       /^gcloud compute instance-groups managed delete a --zone=us-central1-a .* && gcloud compute instance-templates delete a-\w+ --project=\S+ && gcloud compute resource-policies delete a-\w+ --region=us-central1 /,
     );
   });
 
-  it("audit and adopt look in Compute Engine only for a stack that uses it, or when asked", async () => {
-    const { emulator, engine } = world;
-    await makeByHand("theirs", false);
-    await engine.up({ guard: { kind: tpuGuard, args: {} }, a: vm() });
-    const since = emulator.requests.length;
-    assert.deepEqual([await findings(), await printed()], [{}, {}]);
-    assert.ok(emulator.requests.slice(since).every(({ path }) => !path.startsWith("/compute")));
-    assert.deepEqual(await findings({ also: ["slices"] }), { unmanaged: ["theirs"] });
-    assert.ok((await printed({ only: "slices" }))["accelerators:slices"].theirs);
-  });
+  itUnless(PLUGIN)(
+    "audit and adopt look in Compute Engine only for a stack that uses it, or when asked",
+    async () => {
+      const { emulator, engine } = world;
+      await makeByHand("theirs", false);
+      await engine.up({ guard: { kind: tpuGuard, args: {} }, a: vm() });
+      const since = emulator.requests.length;
+      assert.deepEqual([await findings(), await printed()], [{}, {}]);
+      assert.ok(emulator.requests.slice(since).every(({ path }) => !path.startsWith("/compute")));
+      assert.deepEqual(await findings({ also: ["slices"] }), { unmanaged: ["theirs"] });
+      assert.ok((await printed({ only: "slices" }))["accelerators:slices"].theirs);
+    },
+  );
 
   it("adopt prints slices that apply with no write but labels, and are destroyed", async () => {
     const { emulator, engine } = world;

@@ -13,8 +13,8 @@ import { ENGINE_TIMEOUT, Project } from "../support/engine";
 import { emulatorSettings } from "../support/stack";
 
 const EXAMPLES = readdirSync(join(ROOT, "examples"))
-  // It needs pulumi-openstack, and has a test of its own in test/real.
-  .filter((name) => name !== "nova-flavor")
+  // These need pulumi-openstack or Python, and have tests of their own in test/real.
+  .filter((name) => !["nova-flavor", "python"].includes(name))
   .map((name) => `examples/${name}`)
   .filter((folder) => existsSync(join(ROOT, folder, "Pulumi.yaml")));
 

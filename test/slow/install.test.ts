@@ -47,7 +47,8 @@ const SETUPS = {
   },
 } satisfies Record<string, Setup>;
 
-const NEEDED = /^(package\.json|README\.md|LICENSE|dist\/(provider|cli|emulator)\/.+\.(js|d\.ts))$/;
+const NEEDED =
+  /^(package\.json|README\.md|LICENSE|dist\/(provider|cli|emulator)\/.+\.(js|d\.ts)|dist\/.+\/schema\.json)$/;
 
 async function freePort() {
   const spare = await startEmulator();

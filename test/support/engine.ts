@@ -43,13 +43,19 @@ export class Project {
     readonly env: Record<string, string>,
   ) {}
 
+  /** An empty folder, with a backend of its own. */
+  static async empty() {
+    const dir = mkdtempSync(join(tmpdir(), "accelerators-"));
+    return new Project(dir, await localPulumiEnv(join(dir, ".local")));
+  }
+
   /**
    * A project with the stack `dev` and `settings` as its `accelerators:` config. Its program is
    * `fromConfig()`, or a copy of the folder `from`. With `installed: false` it gets no packages.
    */
   static async create(settings: Record<string, unknown>, { from = "", installed = true } = {}) {
-    const dir = mkdtempSync(join(tmpdir(), "accelerators-"));
-    const project = new Project(dir, await localPulumiEnv(join(dir, ".local")));
+    const project = await Project.empty();
+    const { dir } = project;
     if (from) {
       cpSync(join(ROOT, from), dir, { recursive: true });
     } else {

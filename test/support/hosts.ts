@@ -3,6 +3,7 @@ import * as rpc from "@pulumi/pulumi/proto/provider_pb";
 import { Resources, type Surroundings } from "../../provider/hosts/plugin/resources";
 import { decode, encode, PartialError } from "../../provider/hosts/plugin/wire";
 import { IGNORED, lifecycle } from "../../provider/hosts/steps";
+import { KINDS } from "../../provider/kinds";
 import type { Kind } from "../../provider/lifecycle/kind";
 import { DYNAMIC_PREFIX, PLUGIN_PREFIX } from "../../provider/lifecycle/tokens";
 import type { Run } from "../../provider/run/run";
@@ -11,6 +12,9 @@ export type Host = "dynamic" | "plugin";
 
 export const HOST = (process.env.TEST_HOST ?? "dynamic") as Host;
 export const PREFIXES = { dynamic: DYNAMIC_PREFIX, plugin: PLUGIN_PREFIX };
+
+export const urnOf = (type: string, name: string, host = HOST) =>
+  `urn:pulumi:dev::test::${PREFIXES[host]}${type}::${name}`;
 
 /** What the engine knows of a resource beside its properties. */
 export interface Registration {
@@ -40,8 +44,14 @@ function asRecorded(error: unknown): never {
   throw Object.assign(error, { id: detail.getId(), properties: received(detail.getProperties()) });
 }
 
-export const pluginOf = (run: Run, around: Omit<Surroundings, "run">) =>
-  run.once("plugin", () => new Resources({ ...around, run: () => run }));
+/** `kinds` are a test's own variants of ours. */
+type Around = Omit<Surroundings, "run"> & { kinds: Kind[] };
+
+export const pluginOf = (run: Run, around: Around) =>
+  run.once(
+    "plugin",
+    () => new Resources({ ...around, run: () => run }, [...around.kinds, ...KINDS]),
+  );
 
 function pluginCalls(plugin: Resources, { urn, timeouts = {} }: Registration): Calls {
   const seconds = (action: keyof typeof timeouts) => (timeouts[action] ?? 0) / 1000;
@@ -94,12 +104,7 @@ function pluginCalls(plugin: Resources, { urn, timeouts = {} }: Registration): C
   };
 }
 
-export function callsOn(
-  host: Host,
-  run: Run,
-  resource: Registration,
-  around: Omit<Surroundings, "run">,
-): Calls {
+export function callsOn(host: Host, run: Run, resource: Registration, around: Around): Calls {
   return host === "plugin"
     ? pluginCalls(pluginOf(run, around), resource)
     : lifecycle(resource.kind, () => run);

@@ -12,7 +12,7 @@ import { HOUR, type Pace, Run } from "../../provider/run/run";
 import { parseSettings } from "../../provider/run/settings";
 import { parsePropertyPath } from "../../provider/schema/ignore";
 import { UNKNOWN } from "../../provider/schema/parse";
-import { callsOn, HOST, type Host, pluginOf, PREFIXES, type Registration } from "./hosts";
+import { callsOn, HOST, type Host, pluginOf, PREFIXES, type Registration, urnOf } from "./hosts";
 import { until } from "./until";
 
 export const PROJECT = "demo-project";
@@ -154,7 +154,7 @@ export class TestStack {
   }
 
   urnOf(name: string, kind: Kind) {
-    return `urn:pulumi:dev::test::${PREFIXES[this.host]}${kind.type}::${name}`;
+    return urnOf(kind.type, name, this.host);
   }
 
   /** Like `pulumi import`. The resource joins the program as the generated code would declare it. */
@@ -282,6 +282,7 @@ export class TestStack {
       type: PREFIXES.plugin + kind.type,
     });
     return {
+      kinds: [...Object.values(this.program), ...this.state.values()].map(({ kind }) => kind),
       folder: this.folder,
       identity: async () => ({ stack: this.identity }),
       checkpoint: async () => ({
@@ -303,8 +304,9 @@ export class TestStack {
       ([urn]) => !this.state.has(urn.split("::").at(-1)!),
     );
     const holdings = async () => [
-      ...[...this.state.values()].map(({ kind, id, inputs, outputs }) => ({
+      ...[...this.state.values()].map(({ kind, id, inputs, outputs, retain }) => ({
         id,
+        retain,
         parts: kind.group?.partsOf(outputs),
         urn: inputs.__meta.urn,
         record: outputs.__meta,

@@ -53,7 +53,10 @@ export class Resources {
   /** A `get` reads as an import does, but only an import is checked afterwards. */
   private readonly unchecked = new Map<string, Imported>();
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(
+    private readonly around: Surroundings,
+    private readonly kinds: readonly Kind[] = KINDS,
+  ) {}
 
   async check(request: rpc.CheckRequest): Promise<rpc.CheckResponse> {
     const urn = request.getUrn();
@@ -68,6 +71,7 @@ export class Resources {
       secrets: secrets.length > 0 ? secrets : undefined,
     };
     await this.confirmImport(context);
+    if (!(META in olds)) await this.refuseToReplaceRetained(context);
     const { inputs = {}, failures = [] } = await this.steps(urn).check(olds, {
       ...values,
       [META]: context,
@@ -103,7 +107,7 @@ export class Resources {
 
   async create(request: rpc.CreateRequest): Promise<rpc.CreateResponse> {
     const urn = request.getUrn();
-    const kind = kindAt(urn);
+    const kind = this.kindAt(urn);
     const { values, secrets } = decode(request.getProperties());
     const outputs = (properties?: Values): ReturnType<typeof encode> =>
       encode(untimed(properties), secrets);
@@ -149,7 +153,7 @@ export class Resources {
       encode(untimed(properties), secrets);
     if (request.getPreview())
       return new rpc.UpdateResponse().setProperties(
-        encode(knownOutputs(kindAt(urn), values, olds), secrets),
+        encode(knownOutputs(this.kindAt(urn), values, olds), secrets),
       );
     try {
       const { outs } = await this.steps(urn).update(request.getId(), olds, {
@@ -170,12 +174,21 @@ export class Resources {
     return new Empty();
   }
 
+  private kindAt(urn: string): Kind {
+    const token = typeOf(urn);
+    const kind = this.kinds.find(({ type }) => type === ownType(token));
+    if (kind) return kind;
+    throw new Error(
+      `This release of pulumi-accelerators has no resource ${token}. Check the type, or upgrade the package.`,
+    );
+  }
+
   private steps(urn: string): Lifecycle {
-    return lifecycle(kindAt(urn), () => this.around.run());
+    return lifecycle(this.kindAt(urn), () => this.around.run());
   }
 
   private async import(urn: string, name: string): Promise<rpc.ReadResponse> {
-    const [kind, run] = [kindAt(urn), this.around.run()];
+    const [kind, run] = [this.kindAt(urn), this.around.run()];
     const { stack } = await this.around.identity(urn);
     const context = { urn, stack, owner: ownerToken(stack, urn) };
     const imported = await importResource(kind, run, context, name).catch((error: unknown) => {
@@ -210,6 +223,16 @@ export class Resources {
     for (const warning of warnings) run.log("warning", `${warning}.`, urn);
   }
 
+  /** A plugin is not told of `retainOnDelete`, so the create would take the old object for its own leftover. */
+  private async refuseToReplaceRetained(context: HostContext): Promise<void> {
+    const holdings = await firstHoldings(this.around.run(), context);
+    const old = holdings?.find(({ urn, retain }) => retain && keyOf(urn) === keyOf(context.urn));
+    if (!old) return;
+    throw new Error(
+      `The ${this.kindAt(context.urn).noun} ${old.id} would have to be replaced, but retainOnDelete keeps it. To keep it, give the new one another name in the program. To be rid of it, first apply the old declaration without the option.`,
+    );
+  }
+
   /**
    * `--replace` and a change of provider skip `diff`, which is where a plugin asks to delete first.
    * The create would then find the old object under its own name, and the delete would follow.
@@ -221,16 +244,7 @@ export class Resources {
     const now = await this.around.checkpoint(urn);
     if (!now?.resources.some((one) => one.urn === urn && !one.pendingReplacement)) return;
     throw new Error(
-      `Could not replace the ${kindAt(urn).noun}: a replacement takes over the name and the quota, so the old one has to go first. It is left as it is. Give the resource the option deleteBeforeReplace (delete_before_replace=True in Python), and run this again.`,
+      `Could not replace the ${this.kindAt(urn).noun}: a replacement takes over the name and the quota, so the old one has to go first. It is left as it is. Give the resource the option deleteBeforeReplace (delete_before_replace=True in Python), and run this again.`,
     );
   }
-}
-
-function kindAt(urn: string): Kind {
-  const token = typeOf(urn);
-  const kind = KINDS.find(({ type }) => type === ownType(token));
-  if (kind) return kind;
-  throw new Error(
-    `This release of pulumi-accelerators has no resource ${token}. Check the type, or upgrade the package.`,
-  );
 }

@@ -1,0 +1,77 @@
+/** A Python project as `init --python` makes it, with the real Python host and `pulumi` from PyPI. */
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { devDependencies } from "../../package.json";
+import { condaEnv, engineOnPath } from "../../scripts/tools";
+import { type Release, succeeds } from "../slow/packaging";
+import { Project } from "../support/engine";
+
+const PLUGIN = "./node_modules/.bin/pulumi-resource-accelerators";
+
+export class PythonProject {
+  private constructor(readonly project: Project) {}
+
+  static async create({ tarball }: Release, settings: Record<string, unknown>) {
+    const project = await Project.empty();
+    const tools = join(condaEnv("pulumi-python", "pulumi-sdk-python", "ruff", "mypy"), "bin");
+    // `npm run` adds the checkout's own programs and settings, which a user would not have.
+    const inherited = process.env.PATH!.split(delimiter).filter((one) => !one.endsWith("/.bin"));
+    project.env.PATH = [engineOnPath("python") ?? [], tools, inherited].flat().join(delimiter);
+    delete project.env.npm_config_local_prefix;
+
+    const made = new PythonProject(project);
+    const sdk = `@pulumi/pulumi@${devDependencies["@pulumi/pulumi"]}`;
+    made.write("package.json", "{}");
+    await succeeds(project, "npm", "install", "--prefer-offline", tarball, sdk);
+    const { stdout } = await made.command(0, "init", "--python", "--name", "lab");
+    const [install, init] = stdout.split("\n");
+    await succeeds(project, "sh", "-ec", `${install}; ${init}`);
+    project.configure({ ...settings, allowReplace: undefined });
+    return made;
+  }
+
+  read(name: string) {
+    return readFileSync(join(this.project.dir, name), "utf8");
+  }
+
+  write(name: string, text: string) {
+    writeFileSync(join(this.project.dir, name), text);
+  }
+
+  edit(from: string | RegExp, to: string) {
+    const source = this.read("__main__.py");
+    assert.notEqual(source.replace(from, to), source, source);
+    this.write("__main__.py", source.replace(from, to));
+  }
+
+  append(code: string) {
+    this.write("__main__.py", `${this.read("__main__.py")}\n${code}\n`);
+  }
+
+  /** Runs the installed command, which must exit with `expected`. */
+  async command(expected: number, ...args: string[]) {
+    const bin = "node_modules/.bin/pulumi-accelerators";
+    const result = await this.project.start(bin, args).finished;
+    assert.equal(result.code, expected, result.output);
+    return result;
+  }
+
+  mypy(file = "__main__.py") {
+    return this.project.start("mypy", ["--strict", "--python-executable=venv/bin/python", file])
+      .finished;
+  }
+
+  async assertTyped(file?: string) {
+    const { code, output } = await this.mypy(file);
+    assert.equal(code, 0, output);
+  }
+
+  /** Makes the installed package a later release, and follows the steps that the docs give. */
+  async upgradeTo(version: string) {
+    const manifest = "node_modules/pulumi-accelerators/package.json";
+    this.write(manifest, JSON.stringify({ ...JSON.parse(this.read(manifest)), version }));
+    await this.project.pulumi("package", "gen-sdk", PLUGIN, "--language=python", "--out=sdk");
+    await this.project.pulumi("install", "--no-plugins");
+  }
+}

@@ -1,0 +1,253 @@
+/** One Python stack through its life. Each test goes on from the one before. */
+import assert from "node:assert/strict";
+import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { type Emulator, startEmulator } from "../../emulator";
+import { deviceProfileKind } from "../../provider/cyborg/device-profile";
+import { ROOT } from "../../scripts/tools";
+import { countIn, handMadeNode, handMadeRequest, SPOT_SLICE } from "../cli/fixtures";
+import { release, succeeds } from "../slow/packaging";
+import { preempted, writes, writesBeyondLabels } from "../support/emulator";
+import { ENGINE_TIMEOUT, type Project, UP } from "../support/engine";
+import { namesIn, readyIn } from "../support/pools";
+import { emulatorSettings, TestStack, ZONE } from "../support/stack";
+import { until } from "../support/until";
+import { PythonProject } from "./python-project";
+
+/** What a code generator could get wrong. Pulumi's own does get the second wrong. */
+const SCRIPT = "#!/bin/sh\necho \"${HOME}\" '%{x}' {0} é\n";
+const CONTINUED = `${SCRIPT}echo """ \\\n  a\\tb\n`;
+
+const vmCalled = (name: string, more = "") =>
+  `${name} = accelerators.tpu.Vm("${name}", name="${name}", accelerator_type="v5litepod-4", runtime_version="v2-alpha-tpuv5-lite"${more})`;
+
+describe("a Python stack", function () {
+  this.timeout(+process.env.TT! || ENGINE_TIMEOUT);
+  this.bail(true);
+  let emulator: Emulator;
+  let python: PythonProject;
+  let project: Project;
+  const folder = mkdtempSync(join(tmpdir(), "accelerators-release-"));
+
+  before(async () => {
+    emulator = await startEmulator({ operationMs: 20 });
+    python = await PythonProject.create(release(folder), emulatorSettings(emulator));
+    ({ project } = python);
+  });
+  after(async () => {
+    if (!process.env.KEEP) project?.remove();
+    rmSync(folder, { recursive: true, force: true });
+    await emulator?.close();
+  });
+
+  const node = (name: string): any => emulator.nodes().find((one) => one.name.endsWith(`/${name}`));
+  const uids = () => emulator.nodes().map(({ id }) => id);
+  const running = (count: number) => until(() => readyIn(emulator) === count);
+  const profiles = () => emulator.state.openstack.profiles;
+
+  it("begins with a program that has the right types, and plans a pool", async () => {
+    await python.assertTyped();
+    assert.match((await python.command(0, "plan")).stdout, /^train +create +v6e-4 spot/m);
+    python.edit("size=1", 'size="one", lables={}');
+    assert.match((await python.mypy()).output, /error: .*(lables|overload)/);
+  });
+
+  it("runs the example, which passes ruff and mypy", async () => {
+    cpSync(join(ROOT, "examples/python/__main__.py"), join(project.dir, "__main__.py"));
+    await succeeds(project, "ruff", "check", "--select=E,F,I,ANN", "__main__.py");
+    await succeeds(project, "ruff", "format", "--check", "__main__.py");
+    await python.assertTyped();
+    const output = await project.up();
+    assert.doesNotMatch(output, /warning/);
+    assert.match(output, /debug_address *: "\d+\.\d+\.\d+\.\d+"/);
+    await running(3);
+    await project.assertConverged();
+    await project.destroy();
+    assert.deepEqual([emulator.nodes(), emulator.queuedResources()], [[], []]);
+  });
+
+  it("imports a pool, a VM and a device profile, as code that previews no change", async () => {
+    for (const name of ["train-0", "train-1"])
+      await handMadeRequest(emulator, name, { fields: { spot: {} } });
+    const metadata = { "startup-script": SCRIPT, other: CONTINUED };
+    await handMadeNode(emulator, "dev", { ...SPOT_SLICE, labels: { my_team: "a" }, metadata });
+    const groups = [{ "resources:FPGA": 1 }];
+    await TestStack.on(emulator).up({
+      a: { kind: deviceProfileKind, args: { name: "fpga", groups } },
+    });
+    await running(3);
+
+    const since = emulator.requests.length;
+    const resources = [
+      { type: "accelerators:tpu:Pool", name: "train", id: "train" },
+      { type: "accelerators:tpu:Vm", name: "dev", id: "dev" },
+      { type: "accelerators:cyborg:DeviceProfile", name: "fpga", id: "fpga" },
+    ];
+    python.write("import.json", JSON.stringify({ resources }));
+    const output = await project.pulumi(
+      ...["import", "--yes", "--protect=false", "--file=import.json", "--out=__main__.py"],
+    );
+    assert.match(output, /would misprint metadata.other, so it is left out/);
+    await project.pulumi("preview", "--expect-no-changes", "--diff");
+    await project.assertConverged();
+    await python.assertTyped();
+    assert.deepEqual(writes(emulator, since), []);
+  });
+
+  it("shows a change in detail, and makes it in place", async () => {
+    const before = uids();
+    python.edit('"my_team": "a"', '"my_team": "b"');
+    python.edit("size=2", "size=3");
+    python.edit(/"resources:FPGA": "?1"?/, '"resources:FPGA": 2');
+    python.append(
+      'pulumi.export("description", dev.labels["my_team"].apply(lambda team: f"team {team}"))',
+    );
+    const preview = await project.pulumi("preview", "--diff");
+    assert.match(preview, /~ labels: \{\n +~ my_team: "a" => "b"/);
+    assert.match(preview, /~ size: 2 => 3/);
+    assert.match(preview, /description: "team b"/);
+
+    await project.up();
+    await running(4);
+    assert.deepEqual(uids().slice(0, 3), before);
+    assert.deepEqual(
+      [node("dev").labels.my_team, node("dev").metadata],
+      ["b", { "startup-script": SCRIPT, other: CONTINUED }],
+    );
+    assert.deepEqual(
+      profiles().map(({ groups }) => groups),
+      [[{ "resources:FPGA": "2" }]],
+    );
+    await project.assertConverged();
+  });
+
+  it("heals after a preemption, with `up --refresh` and with keep", async () => {
+    const preempt = async () => {
+      await preempted(emulator, node("dev").name);
+      await preempted(emulator, namesIn(emulator)[0]!);
+    };
+    await preempt();
+    assert.match((await python.command(0, "status")).stdout, /^dev .*PREEMPTED/m);
+    await project.up("--refresh");
+    await running(4);
+
+    await preempt();
+    python.edit('"my_team": "b"', '"my_team": "not-applied"');
+    assert.match((await python.command(0, "keep", "--once")).stdout, /restored dev is READY/);
+    await running(4);
+    assert.equal(node("dev").labels.my_team, "b");
+    python.edit("not-applied", "b");
+    await project.up();
+    await project.assertConverged();
+  });
+
+  it("ends a wait at one Ctrl-C, with the request recorded and still in its queue", async () => {
+    emulator.setCapacity(ZONE, 0);
+    python.append(
+      'accelerators.tpu.QueuedResource("slow", name="slow", node={"accelerator_type": "v5litepod-4", "runtime_version": "v2-alpha-tpuv5-lite"})',
+    );
+    const { child, finished } = project.start("pulumi", ["--non-interactive", ...UP]);
+    await until(() => countIn(emulator, "WAITING_FOR_RESOURCES") === 1);
+    child.kill("SIGINT");
+    assert.match((await finished).output, /interrupted after .* Nothing was deleted/);
+    assert.match((await project.resources()).slow.id, /queuedResources\/slow$/);
+
+    const since = emulator.requests.length;
+    emulator.setCapacity(ZONE, undefined);
+    await project.up();
+    assert.deepEqual(writesBeyondLabels(emulator, since), []);
+  });
+
+  it("takes back what a killed run left, across an upgrade of the plugin that replaces nothing", async () => {
+    python.append(vmCalled("late"));
+    emulator.setOperationMs(4000);
+    await project.killUp(() => node("late"));
+    emulator.setOperationMs(20);
+    await until(() => node("late").state === "READY");
+    const [before, since] = [uids(), emulator.requests.length];
+
+    await python.upgradeTo("9.0.0");
+    await project.up();
+    const { late, dev, ...rest } = await project.resources();
+    assert.match(dev.provider, /::default_9_0_0::/, Object.keys(rest).join());
+    assert.equal(late.id, node("late").name);
+    assert.deepEqual([uids(), writes(emulator, since)], [before, []]);
+    await project.assertConverged();
+
+    await preempted(emulator, node("dev").name);
+    assert.match((await python.command(0, "keep", "--once")).stdout, /restored dev is READY/);
+  });
+
+  it("is not touched by a stack of the same name in another backend", async () => {
+    const [before, source, backend] = [
+      uids(),
+      python.read("__main__.py"),
+      project.env.PULUMI_BACKEND_URL!,
+    ];
+    mkdirSync(join(folder, "backend"));
+    project.env.PULUMI_BACKEND_URL = pathToFileURL(join(folder, "backend")).href;
+    await project.pulumi("stack", "init", "dev");
+    python.write("__main__.py", `import pulumi_accelerators as accelerators\n${vmCalled("late")}`);
+    assert.match(await project.fails(...UP), /name is taken/);
+    python.edit('name="late", ', "");
+    await project.up();
+    assert.equal(uids().length, before.length + 1);
+    await project.destroy();
+    assert.deepEqual(uids(), before);
+    project.env.PULUMI_BACKEND_URL = backend;
+    python.write("__main__.py", source);
+  });
+
+  it("takes the Python that adopt prints, a look-up, a secret and a provider of its own", async () => {
+    const networkConfig = { enableExternalIps: true };
+    await handMadeNode(emulator, "stray", {
+      ...SPOT_SLICE,
+      networkConfig,
+      metadata: { my_key: CONTINUED },
+    });
+    const since = emulator.requests.length;
+    python.append((await python.command(0, "adopt", "--python", "--metadata")).stdout);
+    python.append(
+      [
+        `pulumi.export("types", len(tpu.get_accelerator_types(zone="${ZONE}").items))`,
+        'west = accelerators.Provider("west", zone="us-west4-a")',
+        vmCalled(
+          "far",
+          ', metadata={"key": pulumi.Output.secret("hunter2")}, opts=pulumi.ResourceOptions(provider=west)',
+        ),
+      ].join("\n"),
+    );
+    await python.assertTyped();
+    const output = await project.up();
+    assert.match(output, /types *: [1-9]/);
+    assert.deepEqual(writesBeyondLabels(emulator, since), [
+      "POST /v2/projects/demo-project/locations/us-west4-a/nodes?nodeId=far",
+    ]);
+    assert.deepEqual(
+      [node("stray").metadata, node("far").metadata],
+      [{ my_key: CONTINUED }, { key: "hunter2" }],
+    );
+    assert.doesNotMatch(
+      output + (await project.exported()),
+      new RegExp(`hunter2|emulator-password|${emulator.token}`),
+    );
+    await project.assertConverged();
+    await python.command(0, "audit");
+  });
+
+  it("leaves nothing after destroy but what a killed run made, which audit names", async () => {
+    python.append(vmCalled("lost"));
+    emulator.setOperationMs(4000);
+    await project.killUp(() => node("lost"));
+    emulator.setOperationMs(20);
+    await project.destroy();
+    assert.deepEqual(
+      [emulator.nodes(), emulator.queuedResources(), profiles()],
+      [[node("lost")], [], []],
+    );
+    const { stdout } = await python.command(2, "audit", "--no-preview");
+    assert.match(stdout, /gcloud compute tpus tpu-vm delete lost /);
+  });
+});
