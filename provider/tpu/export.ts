@@ -104,10 +104,13 @@ export const requestExporter: Exporter<LiveRequest> = {
   },
   adjust(draft, live) {
     const [first = {}, ...others] = (live.request.tpu?.nodeSpec ?? []).map(({ node }) => node);
-    adjustNode(valuesOf(draft.args.node), first, draft);
+    const node = valuesOf(draft.args.node);
+    // Only a granted request shows the scopes that the service chose, which would set it apart from one that waits.
+    if (!first.serviceAccount?.scope?.length) delete valuesOf(node.serviceAccount).scope;
+    adjustNode(node, first, draft);
     tidyTier(draft.args);
     tidyRequest(draft.args, live, draft.warnings);
-    const mixed = others.some((node) => !isDeepStrictEqual(node, first));
+    const mixed = others.some((other) => !isDeepStrictEqual(other, first));
     return mixed
       ? "its slices were asked for differently, and a QueuedResource has one node."
       : undefined;

@@ -3,7 +3,7 @@ import type { TestStack } from "../support/stack";
 import { type Listener, onRequest } from "./arrivals";
 
 /** The engine, or a keeper. */
-type Victim = Pick<TestStack, "kill" | "pace">;
+type Victim = Pick<TestStack, "kill" | "pace"> & Partial<Pick<TestStack, "interrupt">>;
 
 /** Arms a fault for the request that follows the next `skip`. With a `method`, only those count. */
 export type Inject = (emulator: Emulator, victim: Victim, skip: number, method?: string) => void;
@@ -51,6 +51,9 @@ export const FAULTS: Record<string, Inject> = {
     });
   },
 };
+
+/** Only a plugin hears of it. */
+export const ctrlC = onArrival((_emulator, victim) => victim.interrupt?.());
 
 export function disarm(emulator: Emulator, stack: TestStack) {
   emulator.clearFaults();

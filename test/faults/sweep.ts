@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
 import { startEmulator } from "../../emulator";
 import { account } from "../openstack/accounts";
+import type { Host } from "../support/hosts";
 import { type Program, TestStack } from "../support/stack";
 import { until } from "../support/until";
 import { disarm, type Inject } from "./inject";
@@ -25,10 +26,16 @@ const ENOUGH = 80;
 const ENDLESS = 1500;
 
 /** Returns how many fault points it tried. */
-export async function sweep(scenario: Scenario, inject: Inject, series: Series[]): Promise<number> {
+export async function sweep(
+  scenario: Scenario,
+  inject: Inject,
+  series: Series[],
+  host: Host,
+): Promise<number> {
   const emulator = await startEmulator({ operationMs: 15 });
   const settings = { openstackService: account(emulator.url, "nova") };
   const [stack, neighbour] = [TestStack.on(emulator, settings), TestStack.on(emulator, settings)];
+  stack.host = host;
   stack.pace.listLag = 20;
   scenario.prepare?.(emulator);
   await neighbour.up({ a: scenario.bystander });
@@ -79,7 +86,8 @@ export async function sweep(scenario: Scenario, inject: Inject, series: Series[]
       await keep(new KeeperProcess(stack, { once: false }), expected, ENDLESS);
     else {
       const error = await up(program);
-      assert.ifError(error && scenario.followAdvice ? await up(program) : error);
+      const isAdvised = scenario.followAdvice ?? /it vanished.* again/.test(`${error?.message}`);
+      assert.ifError(error && isAdvised ? await up(program) : error);
     }
     assertCloud(expected);
     if (step !== "create" && step !== "update") return;
@@ -139,7 +147,9 @@ export async function sweep(scenario: Scenario, inject: Inject, series: Series[]
     };
     // A series ends with a run free of faults, which shows what methods the step uses.
     let methods: string[] | undefined;
-    for (const { method, first, stride } of series) {
+    // A keeper uses no host, so one sweep is enough for it.
+    const isRepeat = program === "keep" && host === "plugin";
+    for (const { method, first, stride } of isRepeat ? [] : series) {
       if (method && methods?.includes(method) === false) continue;
       for (let skip = first; restore(), await tryPoint(step, skip, method); skip += stride)
         points++;

@@ -11,8 +11,13 @@ export function ensureInstalled(name: string): void {
   const apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"];
   const [command = "", ...prefix] = process.getuid?.() === 0 ? apt : ["sudo", "-n", ...apt];
   for (const step of [["update"], ["install", "-y", "--no-install-recommends", name]]) {
-    execFileSync(command, [...prefix, "-o", "DPkg::Lock::Timeout=300", ...step], {
-      stdio: ["ignore", "ignore", "inherit"],
-    });
+    // Test files run side by side, and `apt-get update` does not wait for another's lock.
+    execFileSync(
+      "flock",
+      [__filename, command, ...prefix, "-o", "DPkg::Lock::Timeout=300", ...step],
+      {
+        stdio: ["ignore", "ignore", "inherit"],
+      },
+    );
   }
 }

@@ -24,7 +24,7 @@ const vmCalled = (name: string, more = "") =>
   `${name} = accelerators.tpu.Vm("${name}", name="${name}", accelerator_type="v5litepod-4", runtime_version="v2-alpha-tpuv5-lite"${more})`;
 
 describe("a Python stack", function () {
-  this.timeout(+process.env.TT! || ENGINE_TIMEOUT);
+  this.timeout(ENGINE_TIMEOUT);
   this.bail(true);
   let emulator: Emulator;
   let python: PythonProject;
@@ -37,7 +37,7 @@ describe("a Python stack", function () {
     ({ project } = python);
   });
   after(async () => {
-    if (!process.env.KEEP) project?.remove();
+    project?.remove();
     rmSync(folder, { recursive: true, force: true });
     await emulator?.close();
   });

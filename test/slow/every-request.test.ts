@@ -1,43 +1,65 @@
 /**
  * Fails the Nth request of each step, for every N and in every way, then runs the step again. Pools and
- * slices read so much that their reads share the faults out between them, unless `EVERY_READ` is set.
+ * slices read so much that their reads share the faults out between them. Through the plugin, so do all
+ * requests, for the faults that a retry hides from the host. `EVERY_READ` turns the sharing off.
  */
 import assert from "node:assert/strict";
-import { FAULTS } from "../faults/inject";
+import { ctrlC, FAULTS } from "../faults/inject";
 import { poolScenarios } from "../faults/pool-scenarios";
 import { type Scenario, scenarios } from "../faults/scenarios";
 import { type Series, sweep } from "../faults/sweep";
+import type { Host } from "../support/hosts";
 
 const EVERY: Series[] = [{ first: 0, stride: 1 }];
 const WRITES = ["POST", "PATCH", "DELETE"].map((method) => ({ method, first: 0, stride: 1 }));
 const SHARED = Object.keys(FAULTS).filter((fault) => fault !== "abandoned");
+const RETRIED = SHARED.filter((fault) => !fault.endsWith("locked out"));
 
-function seriesFor({ isPool, readsMuch = isPool }: Scenario, fault: string): Series[] {
-  if (!readsMuch || process.env.EVERY_READ || !SHARED.includes(fault)) return EVERY;
-  return [...WRITES, { method: "GET", first: SHARED.indexOf(fault), stride: SHARED.length }];
+const SWEEPS = {
+  dynamic: { faults: FAULTS, fewest: 2000 },
+  plugin: { faults: { ...FAULTS, "Ctrl-C": ctrlC }, fewest: 1000 },
+};
+
+const isThinned = (fault: string, host: Host) => host === "plugin" && RETRIED.includes(fault);
+
+function seriesFor({ isPool, readsMuch = isPool }: Scenario, fault: string, host: Host): Series[] {
+  if (process.env.EVERY_READ) return EVERY;
+  if (isThinned(fault, host)) return [{ first: RETRIED.indexOf(fault), stride: RETRIED.length }];
+  if (!readsMuch || (fault === "abandoned" && host === "dynamic")) return EVERY;
+  const first = Math.max(0, SHARED.indexOf(fault));
+  return [...WRITES, { method: "GET", first, stride: SHARED.length }];
 }
 
-describe("every fault at every request", function () {
-  this.timeout(600_000);
-  let points = 0;
-  after(() => console.log(`    ${points} fault points tried`));
+for (const host of ["dynamic", "plugin"] as const) {
+  describe(`every fault at every request, through the ${host} host`, function () {
+    this.timeout(600_000);
+    const { faults, fewest } = SWEEPS[host];
+    let points = 0;
+    after(() => console.log(`    ${points} fault points tried`));
 
-  for (const [resource, scenario] of Object.entries({ ...scenarios, ...poolScenarios })) {
-    it(resource, async () => {
-      const tried = Object.entries(FAULTS).map(([fault, inject]) =>
-        sweep(scenario, inject, seriesFor(scenario, fault)).catch((error) => {
-          error.message = `${fault}: ${error.message}`;
-          throw error;
-        }),
-      );
-      await Promise.allSettled(tried);
-      const counts = await Promise.all(tried);
-      for (const count of counts) points += count;
-      // Every step and the delete make at least a read and a write. Fewer means that faults miss.
-      const floor = 2 * (Object.keys(scenario.steps).length + 1) - 1;
-      assert.ok(Math.min(...counts) >= floor, `only ${counts.join(", ")} points`);
-    });
-  }
+    for (const [resource, scenario] of Object.entries({ ...scenarios, ...poolScenarios })) {
+      if (host === "plugin" && resource.endsWith("under keep")) continue;
+      it(resource, async () => {
+        // Every step and the delete make at least a read and a write. Fewer means that faults miss.
+        const steps = Object.values(scenario.steps).filter(
+          ([one]) => one !== "keep" || host === "dynamic",
+        );
+        const floor = 2 * (steps.length + 1) - 1;
+        const tried = Object.entries(faults).map(async ([fault, inject]) => {
+          const series = seriesFor(scenario, fault, host);
+          const count = await sweep(scenario, inject, series, host).catch((error) => {
+            error.message = `${fault}: ${error.message}`;
+            throw error;
+          });
+          points += count;
+          assert.ok(count >= floor || isThinned(fault, host), `${fault}: only ${count} points`);
+        });
+        await Promise.allSettled(tried);
+        await Promise.all(tried);
+      });
+    }
 
-  it("came to at least 2,000 points in all", () => assert.ok(points >= 2000, `${points} points`));
-});
+    it(`came to at least ${fewest} points in all`, () =>
+      assert.ok(points >= fewest, `${points} points`));
+  });
+}

@@ -1,4 +1,4 @@
-/** Runs the lifecycle tests and the histories again under each of the emulator's other readings. */
+/** Runs the lifecycle tests and the histories again under each of the emulator's other readings, and through the plugin. */
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { READINGS } from "../../emulator";
@@ -15,6 +15,17 @@ const RUNS = [
   "queuedPatch=refused,spotPatch=refused,sliceLabels=refused,sliceWait=fails,emptyGroupUpdate=allowed",
 ];
 
+function passes(files: string[], choices: Record<string, string>) {
+  const env = { ...process.env, HISTORIES: "32", ...choices, [TRAFFIC_FILE]: "" };
+  const args = [require.resolve("mocha/bin/mocha.js"), "--reporter=dot", "--fail-zero", ...files];
+  const { status, stdout, stderr } = spawnSync(process.execPath, args, {
+    cwd: ROOT,
+    env,
+    encoding: "utf8",
+  });
+  assert.equal(status, 0, stdout + stderr);
+}
+
 describe("the lifecycle", function () {
   this.timeout(10 * 60_000);
 
@@ -25,21 +36,13 @@ describe("the lifecycle", function () {
     assert.deepEqual(RUNS.join().split(",").sort(), all.sort());
   });
 
-  for (const readings of RUNS) {
-    it(`holds under ${readings}`, () => {
-      const env = { ...process.env, READINGS: readings, [TRAFFIC_FILE]: "" };
-      const args = [
-        require.resolve("mocha/bin/mocha.js"),
-        "--reporter=dot",
-        "--fail-zero",
-        ...FILES,
-      ];
-      const { status, stdout, stderr } = spawnSync(process.execPath, args, {
-        cwd: ROOT,
-        env,
-        encoding: "utf8",
-      });
-      assert.equal(status, 0, stdout + stderr);
-    });
+  for (const [index, readings] of RUNS.entries()) {
+    // The first readings make no test impossible, so the plugin meets them all.
+    const host = index === 0 ? "plugin" : "dynamic";
+    it(`holds under ${readings}, through the ${host} host`, () =>
+      passes(FILES, { READINGS: readings, TEST_HOST: host }));
   }
+
+  it("holds through the plugin for the other kinds, and for the commands", () =>
+    passes(["test/{vertex,cyborg,tensorflow,cli}/*.test.ts"], { TEST_HOST: "plugin" }));
 });
