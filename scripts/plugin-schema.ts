@@ -46,6 +46,8 @@ class Types {
       // Plain text is taken too: an import prints that, and a service may report a new constant.
       return { oneOf: [{ type: "string" }, { $ref: `#/types/${token}` }] };
     }
+    // Pulumi's Python SDK fails on a list or an object that may also be something else.
+    if (shapes.length > 1 && shapes.some((shape) => shape.is !== "scalar")) return ANY;
     const forms = shapes.map((shape) => this.formOf(shape, parts, token));
     if (forms.includes(ANY)) return ANY;
     return forms.length > 1 ? { oneOf: forms } : forms[0]!;

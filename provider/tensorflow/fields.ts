@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isValues, list, value } from "../schema/fields";
+import { list, value, valuesOf } from "../schema/fields";
 
 /** One entry of a TPU's `hosts` output. */
 export interface WorkerHost {
@@ -16,10 +16,10 @@ const TPU_WORKER_PORT = 8470;
 const ADDRESS = /^(?:grpc:\/\/)?(\w[\w.-]*|\[[\da-f:.]+\]):([1-9]\d{0,4})$/;
 
 function toAddress(input: unknown, context: z.RefinementCtx): string {
-  const given =
-    isValues(input) && typeof input.internalIp === "string"
-      ? `${input.internalIp}:${input.port ?? TPU_WORKER_PORT}`
-      : input;
+  const entry = valuesOf(input);
+  // Pulumi's Python SDK leaves these keys in snake_case.
+  const ip = entry.internalIp ?? entry.internal_ip;
+  const given = typeof ip === "string" ? `${ip}:${entry.port ?? TPU_WORKER_PORT}` : input;
   const [, host, port] = ADDRESS.exec(String(given).trim().toLowerCase()) ?? [];
   if (host && Number(port) <= 65535) return `${host}:${port}`;
   context.addIssue(

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { type Emulator, startEmulator } from "../../emulator";
 import { deviceProfileKind } from "../../provider/cyborg/device-profile";
 import { ROOT } from "../../scripts/tools";
-import { countIn, handMadeNode, handMadeRequest, SPOT_SLICE } from "../cli/fixtures";
+import { countIn, handMadeNode, handMadeRequest, SLICE, SPOT_SLICE } from "../cli/fixtures";
 import { release, succeeds } from "../slow/packaging";
 import { preempted, writes, writesBeyondLabels } from "../support/emulator";
 import { ENGINE_TIMEOUT, type Project, UP } from "../support/engine";
@@ -235,6 +235,28 @@ describe("a Python stack", function () {
     );
     await project.assertConverged();
     await python.command(0, "audit");
+  });
+
+  it("takes the import option, a pool that adopts a list, and values of more than one type", async () => {
+    await handMadeNode(emulator, "old", { ...SLICE, acceleratorType: "v5litepod-4" });
+    for (const name of ["grid-a", "grid-b"]) await handMadeRequest(emulator, name);
+    await until(() => node("grid-a")?.state === "READY" && node("grid-b")?.state === "READY");
+    const since = emulator.requests.length;
+    const option = ', opts=pulumi.ResourceOptions(import_="old")';
+    python.append((await python.command(0, "adopt", "--python", "--pools", "grid-*")).stdout);
+    python.append(vmCalled("old", option));
+    python.append('pulumi.export("devices", len(accelerators.cyborg.get_devices().items))');
+    assert.match(await project.up(), /devices *: [1-9]/);
+    python.edit(option, "");
+    await project.assertConverged();
+    assert.deepEqual(writesBeyondLabels(emulator, since), []);
+
+    // An emulated TPU has no workers to call.
+    const logging = 'accelerators.tensorflow.WorkerLogging("log", workers=old.hosts)';
+    python.append(logging);
+    await python.assertTyped();
+    assert.match(await project.pulumi("preview", "--diff"), /"10\.[\d.]+:8470"/);
+    python.edit(logging, "");
   });
 
   it("leaves nothing after destroy but what a killed run made, which audit names", async () => {

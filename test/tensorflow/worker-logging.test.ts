@@ -49,6 +49,8 @@ describe("tensorflow.WorkerLogging", () => {
     await world.stack.up({ log: logging(host, ` grpc://${address(1)}`) });
     assert.deepEqual(world.stack.outputs("log").workers, [address(0), address(1)]);
     assert.deepEqual(enables(), [1, 1, 0]);
+    const fromPython = { internal_ip: host.internalIp, port: host.port };
+    assert.deepEqual(await world.stack.preview({ log: logging(fromPython, 1) }), { log: "same" });
   });
 
   it("refuses in preview what is not an address, or is listed twice", async () => {

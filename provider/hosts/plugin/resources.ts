@@ -196,6 +196,8 @@ export class Resources {
         run.secrets.hide(`Could not import the ${kind.noun} ${name}: ${messageOf(error)}`),
       );
     });
+    // A newer engine saves the import before it checks it, and it would then seem held already.
+    await firstHoldings(run, context);
     this.unchecked.set(urn, imported);
     return new rpc.ReadResponse()
       .setId(imported.state.id)
