@@ -12,7 +12,7 @@ describe("a zone's watcher, on a simulated clock", () => {
     mock.method(Date, "now", () => now);
     const shown: string[] = [];
     const run = new Run({}, { log: (_level, message, urn) => urn === "0" && shown.push(message) });
-    run.sleep = (ms) => new Promise((resolve) => setImmediate(() => resolve(void (now += ms))));
+    run.rest = (ms) => new Promise((resolve) => setImmediate(() => resolve(void (now += ms))));
     const sweeps: number[] = [];
     const watcher = new Watcher(run, async () => sweeps.push(now));
     const waits = Array.from({ length: 100 }, (_, index) => {
