@@ -11,6 +11,8 @@ import { type Declared, type TestStack, ZONE } from "../support/stack";
 export type Prelude = (emulator: Emulator, stack: TestStack) => Promise<unknown>;
 
 export interface Scenario {
+  /** Its first zone takes back what it accepts. A run that was resuming that fails, and the next moves on. */
+  rollsBack?: boolean;
   /** Readies the cloud. */
   prepare?(emulator: Emulator): void;
   /** What a neighbour declares under the same logical name. */
@@ -89,6 +91,7 @@ export const scenarios: Record<string, Scenario> = {
   },
   "tpu.Vm falling back to a second zone": {
     prepare: (emulator) => emulator.setCapacity(ZONE, 1),
+    rollsBack: true,
     bystander: vm(),
     objects: nodes((one) => `${one.name.split("/")[3]} ${one.state}`),
     steps: { create: [vm({ zones }), [`${OTHER_ZONE} READY`]] },
@@ -126,6 +129,7 @@ export const scenarios: Record<string, Scenario> = {
   },
   "tpu.Slice of one host, falling back to a second zone": {
     prepare: (emulator) => emulator.setCapacity(ZONE, 1),
+    rollsBack: true,
     bystander: slice(ONE_HOST),
     objects: sliceParts,
     readsMuch: true,

@@ -85,8 +85,9 @@ export async function sweep(
     if (program === "keep")
       await keep(new KeeperProcess(stack, { once: false }), expected, ENDLESS);
     else {
+      const isAdvised =
+        scenario.followAdvice ?? (scenario.rollsBack && stack.state.get("a")?.partial);
       const error = await up(program);
-      const isAdvised = scenario.followAdvice ?? /it vanished.* again/.test(`${error?.message}`);
       assert.ifError(error && isAdvised ? await up(program) : error);
     }
     assertCloud(expected);
