@@ -33,12 +33,16 @@ export function asConfig(entries: Entry[]): string {
   return printableLines(text).replace(/^/gm, "  ");
 }
 
+/** The namespaces that a program with these entries imports. */
+export function modulesOf(entries: Pick<Entry, "kind">[]): string {
+  return [...new Set(entries.map(({ kind }) => kind.type.split(":")[0]))].sort().join(", ");
+}
+
 export function asTypeScript(entries: Entry[]): string {
-  const modules = [...new Set(entries.map(({ kind }) => kind.type.split(":")[0]))].sort();
   const statements = entries.map(({ name, kind, args }) => {
     const literal = renderJson(args).replace(/^( *)"([a-z]\w*)":/gim, "$1$2:");
     return `new ${kind.type.replace(":", ".")}(${JSON.stringify(name)}, ${literal});`;
   });
-  const imports = `import { ${modules.join(", ")} } from "pulumi-accelerators";`;
+  const imports = `import { ${modulesOf(entries)} } from "pulumi-accelerators";`;
   return printableLines([imports, ...statements].join("\n\n"));
 }

@@ -1,5 +1,6 @@
 /** Declarations as Python, for the generated SDK. Text stays text. */
-import { isValues, type Kind, plain, renamed, type Values } from "../../provider/inspect";
+import { isValues, plain, renamed, type Values } from "../../provider/inspect";
+import { type Entry, modulesOf } from "./declarations";
 import { printableLines } from "./text";
 
 const INDENT = "    ";
@@ -26,14 +27,13 @@ function literal(value: unknown): string {
   return block("{", pairs, "}");
 }
 
-export function asPython(entries: { name: string; kind: Kind; args: Values }[]): string {
-  const modules = [...new Set(entries.map(({ kind }) => kind.type.split(":")[0]))].sort();
+export function asPython(entries: Omit<Entry, "key">[]): string {
   const statements = entries.map(({ name, kind, args }) => {
     const keywords = Object.entries(renamed(kind.fields, plain(args), snakeCase) as Values).map(
       ([key, value]) => `${key}=${literal(value)}`,
     );
     return block(`${kind.type.replace(":", ".")}(`, [literal(name), ...keywords], ")");
   });
-  const imports = `from pulumi_accelerators import ${modules.join(", ")}`;
+  const imports = `from pulumi_accelerators import ${modulesOf(entries)}`;
   return printableLines([imports, ...statements].join("\n\n"));
 }

@@ -9,11 +9,8 @@ export function engineAddress(argv: string[] = process.argv): string | undefined
   return argv.slice(2).find((argument) => /^[\w.]+:\d+$/.test(argument));
 }
 
-export function engineAt(address: string): grpc.Client {
-  return new grpc.Client(address, grpc.credentials.createInsecure());
-}
-
-function engineLog(engine: grpc.Client): Log {
+function engineLog(address: string): Log {
+  const engine = new grpc.Client(address, grpc.credentials.createInsecure());
   return (level, message, urn) => {
     const request = new LogRequest();
     request.setSeverity(level === "warning" ? LogSeverity.WARNING : LogSeverity.INFO);
@@ -27,10 +24,10 @@ function engineLog(engine: grpc.Client): Log {
 }
 
 /** Messages go to the engine, and `keep` and `plan` say what they want through its environment. */
-export function engineOptions(engine: grpc.Client | undefined): RunOptions {
+export function engineOptions(address: string | undefined): RunOptions {
   const file = process.env[FORECAST_VARIABLE];
   return {
-    log: engine && engineLog(engine),
+    log: address ? engineLog(address) : undefined,
     restoring: Boolean(process.env[RESTORING_VARIABLE]),
     onForecast: file ? (one): void => appendFileSync(file, `${JSON.stringify(one)}\n`) : undefined,
   };

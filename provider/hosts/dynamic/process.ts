@@ -6,7 +6,7 @@ import { type Holding, Run } from "../../run/run";
 import { parseSettings, SETTINGS_KEY } from "../../run/settings";
 import { isUnknown } from "../../schema/parse";
 import { holdingsIn, qualified, readCheckpoint } from "../checkpoint";
-import { engineAddress, engineAt, engineOptions } from "../engine";
+import { engineAddress, engineOptions } from "../engine";
 import { IGNORED, lifecycle, StepError } from "../steps";
 import { hideStackTracesOf, passIgnoreChangesAs } from "./sdk-internals";
 
@@ -39,7 +39,7 @@ function start(): Run {
     passIgnoreChangesAs(IGNORED);
   }
   return new Run(parseSettings(JSON.parse(settingsJson)), {
-    ...engineOptions(address ? engineAt(address) : undefined),
+    ...engineOptions(address),
     holdings,
   });
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 /** `pulumi-resource-accelerators`. The engine gives it its own address, and reads the port that it prints. */
 import { projectFolder } from "../../project";
-import { engineAddress, engineAt, engineOptions } from "../engine";
+import { engineAddress, engineOptions } from "../engine";
 import { Provider } from "./provider";
 import { serve } from "./server";
 
@@ -17,6 +17,6 @@ process.stdin.on("end", () => process.exit()).resume();
 
 const folder = projectFolder();
 const config = JSON.parse(process.env.PULUMI_CONFIG ?? "{}");
-void serve(new Provider(engineOptions(engineAt(address)), config, folder)).then(({ port }) =>
+void serve(new Provider(engineOptions(address), config, folder)).then(({ port }) =>
   console.log(port),
 );
