@@ -36,7 +36,7 @@ export { settingsIn } from "./run/stack-config";
 export { formatElapsed, formatSpan } from "./run/step";
 export { didYouMean } from "./schema/suggest";
 export { isValues, type Values, valuesOf } from "./schema/fields";
-export { plain, renamed } from "./schema/outputs";
+export { plain, renamed, snakeCase } from "./schema/outputs";
 export * as tpuSelftest from "./tpu/selftest";
 export type { Settings } from "./run/settings";
 export { installKey } from "./inspect/access";

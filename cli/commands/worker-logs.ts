@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import type { TransferRecord } from "../../provider/tensorflow/records";
 import { renderTable } from "../output/table";
 import { printable, renderJson } from "../output/text";
+import { load } from "./common";
 
 interface Options {
   step?: string[];
@@ -33,9 +34,12 @@ function table(records: TransferRecord[]): string {
 
 async function workerLogs(addresses: string[], { step, clear, json }: Options): Promise<void> {
   if (!step && !clear) throw new Error("Give --step with the ids to fetch, or --clear.");
-  const { checked, takeRecords, recordFields } =
-    // eslint-disable-next-line @typescript-eslint/no-require-imports -- other commands need none of it
-    require("../../provider/tensorflow/records") as typeof import("../../provider/tensorflow/records");
+  const { checked } = load<typeof import("../../provider/schema/parse")>(
+    "../../provider/schema/parse",
+  );
+  const { takeRecords, recordFields } = load<typeof import("../../provider/tensorflow/records")>(
+    "../../provider/tensorflow/records",
+  );
   const { workers, stepIds } = checked(recordFields, { workers: addresses, stepIds: step });
   const { records, failures } = await takeRecords(workers, stepIds);
   if (json) console.log(renderJson(records));

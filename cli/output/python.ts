@@ -1,12 +1,9 @@
 /** Declarations as Python, for the generated SDK. Text stays text. */
-import { isValues, plain, renamed, type Values } from "../../provider/inspect";
+import { isValues, plain, renamed, snakeCase, type Values } from "../../provider/inspect";
 import { type Entry, modulesOf } from "./declarations";
 import { printableLines } from "./text";
 
 const INDENT = "    ";
-
-export const snakeCase = (name: string): string =>
-  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** One item on a line, with a comma after each, which Python's formatters leave as it is. */
 const block = (open: string, items: string[], close: string): string =>

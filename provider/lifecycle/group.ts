@@ -1,11 +1,11 @@
 /** The steps that differ for a group: one resource whose members the cloud holds, and state does not. */
 import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../run/context";
-import { CloudError, isClass } from "../run/errors";
+import { isClass } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
-import { describeProblems, hasUnknown, type Problem } from "../schema/parse";
+import { hasUnknown, type Problem, throwIfAny } from "../schema/parse";
 import { Claims } from "./claims";
 import { optionsDiffer, type Plan } from "./diff";
 import { type Group, type Kind, stepFor } from "./kind";
@@ -63,7 +63,7 @@ export async function diffGroup(
   }
   await checkEndpoint(kind, run, state);
   const { work, parts, problems } = await group.preview(spec, step);
-  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
+  throwIfAny(problems);
   return planned(
     { work: work || before.unfinished, bookkeeping: optionsDiffer(context, before) },
     parts,

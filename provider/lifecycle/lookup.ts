@@ -1,7 +1,6 @@
-import { CloudError } from "../run/errors";
 import type { Run } from "../run/run";
 import type { Field, SpecOf, Values } from "../schema/fields";
-import { describeProblems, parse } from "../schema/parse";
+import { checked } from "../schema/parse";
 
 /** A function that reads what exists. Each host offers it in its own way. */
 export interface LookupDefinition<F extends Field, Result> {
@@ -23,7 +22,5 @@ export async function lookUp<F extends Field, Result>(
   args: Values,
   run: Run,
 ): Promise<Result> {
-  const { values, problems } = parse(fields, args);
-  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
-  return find(values as SpecOf<F>, run);
+  return find(checked(fields, args), run);
 }

@@ -1,6 +1,7 @@
 /** pulumi-openstack's stack config, under the names that clouds.yaml uses. */
 import { CloudError } from "../run/errors";
 import { type Values, valuesOf } from "../schema/fields";
+import { snakeCase } from "../schema/outputs";
 import { flattened } from "./layers";
 
 /** The stack's `openstack:` config, as text by key. */
@@ -9,10 +10,7 @@ export type ProviderConfig = Partial<Record<string, string>>;
 /** Most keys are a setting's name in camelCase. `cloud` and `region` choose, and describe nothing. */
 export function fromProviderConfig(config: ProviderConfig): Values {
   const { cloud, region, cacertFile, endpointOverrides, systemScope, ...rest } = config;
-  const renamed = Object.entries(rest).map(([key, value]) => [
-    key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
-    value,
-  ]);
+  const renamed = Object.entries(rest).map(([key, value]) => [snakeCase(key), value]);
   return flattened({
     ...Object.fromEntries(renamed),
     // There a token outranks a password.

@@ -5,12 +5,11 @@ import { defineKind, type Kind, type Outlook } from "../lifecycle/kind";
 import { declaredLots } from "../lifecycle/lots";
 import { stemOf } from "../lifecycle/ownership";
 import { keyOf } from "../run/context";
-import { CloudError } from "../run/errors";
 import { HOUR } from "../run/run";
 import type { Step } from "../run/step";
 import type { Values } from "../schema/fields";
 import { plain } from "../schema/outputs";
-import { describeProblems, isUnknown, type Problem, withoutUnknowns } from "../schema/parse";
+import { isUnknown, type Problem, throwIfAny, withoutUnknowns } from "../schema/parse";
 import { adopt, isWanted } from "./adoption";
 import { Declaration, recordedDeclaration } from "./declaration";
 import { empty } from "./empty";
@@ -130,7 +129,7 @@ export function poolKind<Spec extends PoolSpec>(
 
   async function gather(session: Session): Promise<void> {
     const { problems } = await session.step.withRetries(() => adopt(session));
-    if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
+    throwIfAny(problems);
     session.declaration.ledger.adopting = undefined;
   }
 

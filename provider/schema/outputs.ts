@@ -91,3 +91,6 @@ export function renamed(
   });
   return Object.fromEntries(entries);
 }
+
+export const snakeCase = (name: string): string =>
+  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);

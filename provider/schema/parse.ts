@@ -1,5 +1,14 @@
 import type { ZodType } from "zod";
-import { childPath, type Field, isValues, isWithin, type Traits, type Values } from "./fields";
+import { CloudError } from "../run/errors";
+import {
+  childPath,
+  type Field,
+  isValues,
+  isWithin,
+  type SpecOf,
+  type Traits,
+  type Values,
+} from "./fields";
 import { didYouMean } from "./suggest";
 
 /** How the engine spells a value that preview cannot know yet (`pulumi.runtime.unknownValue`). */
@@ -69,6 +78,10 @@ export function describeProblems(problems: Problem[]): string {
   return problems.map(({ field, reason }) => `${field} ${reason}`).join("\n");
 }
 
+export function throwIfAny(problems: Problem[]): void {
+  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
+}
+
 /** Checks all of `input`, going on past each problem so that they can be reported together. */
 export function parse(fields: Field, input: Values): Parsed {
   const problems: Problem[] = [];
@@ -135,4 +148,11 @@ export function parse(fields: Field, input: Values): Parsed {
   }
 
   return { values: walk(fields, input, "") as Values, problems, gaps };
+}
+
+/** As `parse`, for a caller that has no `check` to report problems to. */
+export function checked<F extends Field>(fields: F, input: object): SpecOf<F> {
+  const { values, problems } = parse(fields, { ...input });
+  throwIfAny(problems);
+  return values;
 }

@@ -1,8 +1,7 @@
 /** Takes records from workers. It does not load Pulumi, so the command line can use it too. */
-import { CloudError, messageOf } from "../run/errors";
-import { type Field, object, type SpecOf } from "../schema/fields";
-import { describeProblems, parse } from "../schema/parse";
+import { messageOf } from "../run/errors";
 import { Run } from "../run/run";
+import { object } from "../schema/fields";
 import { withWorker } from "./client";
 import { stepIdsField, workersField } from "./fields";
 import type { Step } from "./messages";
@@ -46,12 +45,6 @@ export const recordFields = object({
 
 /** A `clear` alone counts as a disable. With any id beside it, it does not. */
 const PLACEHOLDER_STEP = "-1";
-
-export function checked<F extends Field>(fields: F, args: object): SpecOf<F> {
-  const { values, problems } = parse(fields, { ...args });
-  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
-  return values;
-}
 
 /** Fetches `stepIds`, or with none drops every step. A second try would find nothing, so none is made. */
 export async function takeRecords(workers: string[], stepIds?: string[]): Promise<StepLogs> {

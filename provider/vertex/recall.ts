@@ -1,9 +1,8 @@
 import { INPUTS_LABEL, marked } from "../google/labels";
 import { partsOfName } from "../google/standard/names";
-import { CloudError } from "../run/errors";
 import type { Values } from "../schema/fields";
 import { plain, trim } from "../schema/outputs";
-import { describeProblems, parse } from "../schema/parse";
+import { checked } from "../schema/parse";
 import { jobFields } from "./fields";
 import type { Job } from "./jobs";
 
@@ -13,7 +12,5 @@ export function recallJob(job: Job): Values {
   const { project, location: region } = partsOfName(job.name);
   const { [INPUTS_LABEL]: inputsMark, ...labels } = marked(job.labels, undefined);
   const known = plain(trim(jobFields, { ...rest, name, project, region, labels })) as Values;
-  const { values, problems } = parse(jobFields, known);
-  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
-  return values;
+  return checked(jobFields, known);
 }

@@ -1,8 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { messageOf } from "../../run/errors";
 import { object } from "../../schema/fields";
+import { checked } from "../../schema/parse";
 import { type StepId, stepIdsField, type WorkerHost, workersField } from "../../tensorflow/fields";
-import { checked, recordFields, type StepLogs, takeRecords } from "../../tensorflow/records";
+import { recordFields, type StepLogs, takeRecords } from "../../tensorflow/records";
 
 const fetchFields = object({ workers: workersField, stepIds: stepIdsField.required() });
 

@@ -5,6 +5,7 @@ import { isClass } from "../../run/errors";
 import type { Step } from "../../run/step";
 import type { Change } from "../../schema/compare";
 import { object } from "../../schema/fields";
+import { snakeCase } from "../../schema/outputs";
 import { valuesToWrite, withPath } from "../../schema/updatable";
 import type { Store } from "../api";
 import { warnIfScriptChanged } from "../startup-script";
@@ -14,9 +15,6 @@ import type { LiveNode } from "./read";
 
 const IF_NOT_IN_PLACE =
   "The node is left as it was. If the service will not change it in place, undo the edit, or give the node up with `pulumi up --replace`.";
-
-const snakeCase = (path: string): string =>
-  path.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** One PATCH whose mask names exactly the `changes` that this node lacks. Their paths start at the node. */
 export async function patchNode(

@@ -7,7 +7,7 @@ import { locationName } from "../../google/standard/names";
 import { CloudError, messageOf } from "../../run/errors";
 import type { Run } from "../../run/run";
 import { object } from "../../schema/fields";
-import { describeProblems, parse } from "../../schema/parse";
+import { checked } from "../../schema/parse";
 import { tpuApi, tpuEndpoint } from "../api";
 import { catalogue } from "../catalogue";
 import { machineTypesIn } from "../slice/catalogue";
@@ -81,17 +81,14 @@ async function permissionsHeld(api: GoogleApi, project: string, needs: Needs): P
   return { verdict: "failed", detail: detail.trim() };
 }
 
-const siteFields = object({ project: projectField, zone: zoneField });
+const siteFields = object({ project: projectField.required(), zone: zoneField.required() });
 
 /** The project and the zone that the settings or the environment give. */
 export async function siteOf(run: Run): Promise<Site> {
-  const given = {
+  return checked(siteFields, {
     project: await requirePlace(run, "project"),
     zone: await requirePlace(run, "zone"),
-  };
-  const { values, problems } = parse(siteFields, given);
-  if (problems.length > 0) throw new CloudError("invalid", describeProblems(problems));
-  return { project: String(values.project), zone: String(values.zone) };
+  });
 }
 
 async function checkAccess(run: Run, { project, zone }: Site, needs: Needs): Promise<Check[]> {
