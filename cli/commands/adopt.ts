@@ -92,7 +92,8 @@ export async function adopt(
   const taken = new Set(state.tracked.map(({ name }) => name));
   const warned = new Map<string, string[]>();
   const files = new ScriptFiles(stack.folder, options.scripts ?? "scripts");
-  const wanted = { ...options, toFile: files.pathFor.bind(files) };
+  const asCode = options.python ? asPython : options.typescript ? asTypeScript : undefined;
+  const wanted = { ...options, inConfig: !asCode, toFile: files.pathFor.bind(files) };
   const exported = await Promise.all(
     selected.map(async (candidate) => ({
       candidate,
@@ -125,7 +126,6 @@ export async function adopt(
   const written = files.write(entries);
   if (written.length > 0)
     tell(`Scripts are in ${written.join(", ")}. Read them before you commit them.`);
-  const asCode = options.python ? asPython : options.typescript ? asTypeScript : undefined;
   const added = asCode ? [] : entries.map(({ name, args }) => ({ [name]: args }));
   const tooLarge = configSizeWarning(config, added);
   if (tooLarge) tell(tooLarge);

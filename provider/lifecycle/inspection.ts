@@ -84,6 +84,8 @@ export interface ExportOptions {
   metadata?: boolean;
   /** Whether text that looks like a secret is. */
   secrets?: boolean;
+  /** The declaration goes in stack config, and not in a program. */
+  inConfig?: boolean;
   /** Puts a long text in a file, and returns the path to declare. An import has no files, and no flags. */
   toFile?(key: string, text: string): string;
 }

@@ -73,7 +73,7 @@ export const settingsFields = object({
   allowReplace: flag(),
   /** A cloud's name from `clouds.yaml`, or an entry in that file's own shape. */
   openstack: cloud,
-  /** Likewise: the service user that current Cyborg releases require for binding. */
+  /** The service user that current Cyborg releases require for binding, in the form of `openstack`. */
   openstackService: cloud,
   /** The stack's `openstack:` config. It is copied here, and is no setting of its own. */
   pulumiOpenstack: value<Record<string, string>>(z.record(z.string(), z.string())),

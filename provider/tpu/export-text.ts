@@ -30,11 +30,12 @@ export function withholdText(node: Values, { wanted, warnings }: ExportDraft): v
         ...takeSecrets(node, ["description"]),
       ];
   if (secret.length > 0) {
-    const remedy = wanted.toFile
-      ? "with `pulumi config set --secret --path`, or include it with --secrets"
+    const remedy = wanted.inConfig
+      ? "with `pulumi config set --secret --path`"
       : "to the program as a secret";
+    const flag = wanted.toFile ? ", or include it with --secrets" : "";
     warnings.push(
-      `${secret.join(", ")} seems to hold a secret, so it is left out. It stays as it is, but a replacement would lack it. Add it ${remedy}`,
+      `${secret.join(", ")} seems to hold a secret, so it is left out. It stays as it is, but a replacement would lack it. Add it ${remedy}${flag}`,
     );
   }
   for (const [key, text] of Object.entries(metadata as Record<string, string>)) {
@@ -53,6 +54,7 @@ export function withholdText(node: Values, { wanted, warnings }: ExportDraft): v
     delete metadata[key];
   }
   node.metadataFromFile = files;
+  if (!wanted.inConfig) return;
   for (const map of ["labels", "metadata", "metadataFromFile"]) {
     if (Object.keys(valuesOf(node[map])).join() !== "secure") continue;
     delete node[map];

@@ -198,6 +198,20 @@ describe("adopt", () => {
     assert.match((await run({ metadata: true, secrets: true })).stdout, /hunter22/);
   });
 
+  it("applies the limits of stack config to stack config, and not to a program", async () => {
+    const node = { ...SLICE, labels: { secure: "yes" }, metadata: { hf_token: "hunter22" } };
+    await handMadeNode(world.emulator, "a", node);
+    const config = await run({ metadata: true });
+    assert.doesNotMatch(config.stdout, /secure/);
+    assert.match(config.stderr, /config set --secret --path[^]*only key is "secure"/);
+    for (const language of ["python", "typescript"]) {
+      const { stdout, stderr } = await run({ metadata: true, [language]: true });
+      assert.match(stdout, /secure"?: "yes"/);
+      assert.match(stderr, /Add it to the program as a secret, or include it with --secrets/);
+      assert.doesNotMatch(stdout + stderr, /hunter22|config set/);
+    }
+  });
+
   it("declares once what a list holds twice", async () => {
     await handMadeRequest(world.emulator, "a");
     await TestStack.on(world.emulator).up({

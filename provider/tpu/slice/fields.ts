@@ -73,7 +73,7 @@ const interfaceFields = {
 
 /** All that says what the slice is, as against where and under what name. */
 export const machineParts = {
-  /** The generation and size, such as `v6e-16` or `tpu7x-64`. It gives the defaults of the next seven. */
+  /** The generation and size, such as `v6e-16` or `tpu7x-64`. It gives the defaults of the machine type, the topology, the image and the boot disk. */
   acceleratorType: acceleratorTypeField.keptIfOmitted(),
   /** Each host's machine type, such as `ct6e-standard-4t`. With `topology`, it serves in place of `acceleratorType`. */
   machineType: word("ct6e-standard-4t")
