@@ -199,17 +199,10 @@ export function createControls(world: World, reset: () => void): Controls {
     clearFaults() {
       world.faults = [];
     },
-    nodes: () =>
-      snapshot(
-        Object.values(world.state.nodes).map(({ node, version }) => viewNode(node, version)),
-      ),
+    nodes: () => copies(world.state.nodes, ({ node, version }) => viewNode(node, version)),
     queuedResources: () =>
-      snapshot(
-        Object.values(world.state.queuedResources).map(({ request, version }) =>
-          viewQueued(request, version),
-        ),
-      ),
-    jobs: () => snapshot(Object.values(world.state.jobs).map(({ job }) => job)),
+      copies(world.state.queuedResources, ({ request, version }) => viewQueued(request, version)),
+    jobs: () => copies(world.state.jobs, ({ job }) => job),
     instances: () => copies(world.state.compute.instances, viewInstance),
     groups: () =>
       copies(world.state.compute.groups, (one) => viewGroup(world, world.state.compute, one)),

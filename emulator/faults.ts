@@ -51,14 +51,19 @@ export const faultRule = z.discriminatedUnion("kind", [
 export type FaultRule = z.input<typeof faultRule>;
 export type Fault = z.output<typeof faultRule>;
 
-/** These start no operation. */
-const READ_BY_POST = /^\/compute\/[^?]*\/(wait|listManagedInstances)(\?|$)/;
+/** Whatever their method, these start no operation. */
+const WITHOUT_OPERATION = [
+  /^\/(identity|accelerator)\b/,
+  /^\/compute\/[^?]*\/(wait|listManagedInstances)(\?|$)/,
+  /^[^?]*:(list|testIamPermissions|cancel)(\?|$)/,
+];
 
 /** The first rule that fires on this request. It is used up by one. */
 export function takeFault(faults: Fault[], method: string, path: string): Fault | undefined {
+  const startsNone = method === "GET" || WITHOUT_OPERATION.some((form) => form.test(path));
   for (const [index, fault] of faults.entries()) {
     if ((fault.method ?? method) !== method || !new RegExp(fault.path ?? "").test(path)) continue;
-    if (fault.kind === "operation" && (method === "GET" || READ_BY_POST.test(path))) continue;
+    if (fault.kind === "operation" && startsNone) continue;
     if ((fault.kind === "stale" || fault.kind === "repeat") && method !== "GET") continue;
     if (fault.skip-- > 0) continue;
     if (--fault.times === 0) faults.splice(index, 1);

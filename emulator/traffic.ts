@@ -71,8 +71,8 @@ function misread(
   const earlier = requests
     .filter((one) => one.method === "GET" && one.path === path && one.status === 200 && !one.fault)
     .map(({ reply }) => JSON.stringify(reply));
-  const versions = [...new Set(earlier)].filter((version) => version !== text);
-  return versions.at(-fault.back) ?? versions[0] ?? text;
+  const latestFirst = [...new Set(earlier.reverse())].filter((version) => version !== text);
+  return latestFirst[fault.back - 1] ?? latestFirst.at(-1) ?? text;
 }
 
 export function logAndInjectFaults(

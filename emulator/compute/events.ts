@@ -8,7 +8,7 @@ import { lastPart, pacificTime } from "./links";
 import { finish, insertOf } from "./operations";
 import type { GroupRecord, InstanceRecord } from "./records";
 import { chipsOf } from "./usage";
-import { dropVm, pathOfVm, placeVm, runVm, vmAt } from "./vms";
+import { dropVm, pathOfVm, placeVm, runVm, terminateVm, vmAt } from "./vms";
 import { describeWorkers } from "./workers";
 
 export function ownerOf({ state }: Cloud, { group }: InstanceRecord): GroupRecord | undefined {
@@ -40,6 +40,8 @@ export function endVmRun(cloud: Cloud, path: string): void {
   const vm = vmAt(cloud, path);
   const owner = ownerOf(cloud, vm);
   if (vm.group && owner?.slice) return endGroupRun(cloud, vm.group);
+  if (!vm.group && vm.instance.scheduling?.instanceTerminationAction === "STOP")
+    return terminateVm(cloud, vm);
   if (owner?.group.instanceLifecyclePolicy?.defaultActionOnFailure === "DO_NOTHING")
     owner.group.targetSize--;
   removeVm(cloud, path);

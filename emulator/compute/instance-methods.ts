@@ -4,7 +4,7 @@ import { freeSlices } from "../tpu/limits";
 import type { Call, Method } from "./call";
 import { checkFree, checkNew } from "./disks";
 import { alreadyExists, type Failure, invalidField, notReady, unsupported } from "./errors";
-import { afterLoss, placeAlone } from "./events";
+import { afterLoss, ownerOf, placeAlone } from "./events";
 import type { Machine } from "./hardware";
 import { overQuota, spendCreateRate, stockOut } from "./limits";
 import { checkReachableFrom, lastPart, pathOf, resolve } from "./links";
@@ -16,7 +16,7 @@ import { reachOf, repair } from "./repair";
 import { instanceBody, parse, required } from "./schemas";
 import { viewDisk, viewInstance } from "./views";
 import { buildVm } from "./vm-build";
-import { checkVm, offeredMachine, waitMs } from "./vm-checks";
+import { checkVm, isSpot, offeredMachine, waitMs } from "./vm-checks";
 import { addVm, moveVm, vmAt } from "./vms";
 
 const CANCELLED: Failure = {
@@ -79,8 +79,7 @@ function remove(call: Call): Operation {
   if (waiting) finish(cloud, waiting, CANCELLED);
   moveVm(cloud, vm, "STOPPING");
   // At once, so that a waiting slice is not granted with a VM on its way out.
-  if (cloud.state.compute.groups[vm.group ?? ""]?.slice)
-    afterLoss(cloud, vm, "INSTANCE_DELETED", "was deleted");
+  if (ownerOf(cloud, vm)?.slice) afterLoss(cloud, vm, "INSTANCE_DELETED", "was deleted");
   return operation;
 }
 
@@ -91,7 +90,7 @@ function simulateMaintenance(call: Call): Operation {
   if (instance.status !== "RUNNING") throw notReady(path);
   const operation = begin(call, "simulateMaintenanceEvent", instance, { verb: "maintain" });
   if (call.fault) return operation;
-  if (instance.scheduling?.provisioningModel === "SPOT") {
+  if (isSpot(instance)) {
     finish(cloud, pathOf(operation.selfLink));
     preempt(cloud, path);
   } else repair(cloud, reachOf(cloud, path), true);

@@ -6,6 +6,7 @@ import { endOperation } from "./effects";
 import { afterLoss, endGroupRun, endVmRun, expireWait, startVm } from "./events";
 import { endSliceWait, failSlice, pathOfGroup } from "./groups";
 import { insertOf, isBeingDeleted, recordPreemption } from "./operations";
+import type { InstanceRecord } from "./records";
 import { type Reach, reachOf, repair } from "./repair";
 import { dropVm, moveVm, pathOfVm, terminateVm, vmAt } from "./vms";
 
@@ -24,13 +25,14 @@ function reach(cloud: Cloud, path: string): Reach {
   return reachOf(cloud, path);
 }
 
-function checkHasHost(cloud: Cloud, path: string): void {
-  if (insertOf(cloud, path)) throw invalid(`${path} is still waiting for a host.`);
+function checkHasHost(path: string, vms: InstanceRecord[]): void {
+  if (vms.length > 0 && vms.every(({ instance }) => instance.status === "PENDING"))
+    throw invalid(`${path} is still waiting for a host.`);
 }
 
 export function preempt(cloud: Cloud, path: string): void {
   const { vms } = reach(cloud, path);
-  checkHasHost(cloud, path);
+  checkHasHost(path, vms);
   for (const vm of vms) {
     recordPreemption(cloud, vm.instance);
     const deletes = !vm.group && vm.instance.scheduling?.instanceTerminationAction === "DELETE";
@@ -42,8 +44,8 @@ export function preempt(cloud: Cloud, path: string): void {
 
 export function shutDown(cloud: Cloud, path: string): void {
   hurry(cloud, path);
-  checkHasHost(cloud, path);
   const vm = vmAt(cloud, path);
+  checkHasHost(path, [vm]);
   terminateVm(cloud, vm);
   afterLoss(cloud, vm, "INSTANCE_TERMINATED", "was shut down");
 }

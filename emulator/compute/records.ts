@@ -125,7 +125,7 @@ export interface ComputeState extends Objects {
   operations: Record<string, Operation>;
   /** By the path of each operation that is under way. */
   work: Record<string, Work>;
-  /** The disks that each VM is to be given when it gets a host. */
+  /** The disks that each VM is to be given when it starts to run. */
   plannedDisks: Record<string, Disk[]>;
 }
 

@@ -17,7 +17,7 @@ export function assignAddresses({ state }: Cloud, instance: Instance, afresh = f
     const host = `${Math.floor(serial / 250) % 250}.${(serial % 250) + 2}`;
     if (afresh || !nic.networkIP) nic.networkIP = `10.130.${host}`;
     for (const config of nic.accessConfigs ?? [])
-      if (afresh || !config.natIP) config.natIP = `198.18.${host}`;
+      if (afresh || !config.natIP) config.natIP = `198.19.${host}`;
   }
 }
 

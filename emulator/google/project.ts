@@ -40,7 +40,9 @@ export function serveProject(app: Hono<GoogleEnv>, cloud: Cloud): void {
     });
   });
   app.use("/:version/projects/:project/locations/*", (c, next) => {
-    const service = c.req.path.includes("/customJobs") ? "aiplatform" : "tpu";
+    authenticate(c, cloud);
+    // Vertex AI's operations differ from Cloud TPU's only in being under a region.
+    const service = /\/customJobs|\d\/operations\b/.test(c.req.path) ? "aiplatform" : "tpu";
     refuseIfDisabled(cloud, `${service}.googleapis.com`);
     return next();
   });

@@ -5,7 +5,7 @@ import type { OpenStackContext, OpenStackState } from "./state";
 
 export type { CyborgRelease } from "./releases";
 export { initialOpenStackState } from "./seed";
-export type { OpenStackContext, OpenStackState } from "./state";
+export type { OpenStackState } from "./state";
 
 /** Keystone under /identity and Cyborg under /accelerator. Both check their own tokens. */
 export function openStackApp(context: OpenStackContext): Hono {

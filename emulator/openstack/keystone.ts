@@ -32,7 +32,9 @@ export function keystoneApp({ state }: OpenStackContext): Hono {
   app.on("GET", ["/identity/v3", "/identity/v3/"], (c) => c.json({ version: version(c.req.url) }));
 
   app.post("/identity/v3/auth/tokens", async (c) => {
-    const { auth } = await c.req.json<{ auth?: Auth }>();
+    const { auth } = await c.req
+      .json<{ auth?: Auth }>()
+      .catch(() => refuse(400, "The request's body is not JSON."));
     const token = signIn(state(), auth ?? {});
     state().tokens = [...state().tokens.filter((old) => old.expiresAt > Date.now()), token];
     c.header("X-Subject-Token", token.id);

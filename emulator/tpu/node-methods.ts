@@ -11,6 +11,7 @@ import { beginWork, endWork, operationOf } from "../google/operations";
 import { preempt } from "../google/outside";
 import { camelCase, empty, parse } from "../google/proto";
 import type { Verb, Work } from "../google/records";
+import { unschedule } from "../google/timeline";
 import { admitCreate, stockOut } from "./limits";
 import { listed } from "./list-lag";
 import {
@@ -152,6 +153,7 @@ function simulateMaintenance(call: Call): Work {
   const record = idleNode(call);
   const work = begin(call, record, { verb: "simulateMaintenanceEvent" });
   endWork(call.cloud, record);
+  unschedule(call.cloud, call.name, (kind) => kind === "nodeOperationEnds");
   const { spot, preemptible } = record.node.schedulingConfig ?? {};
   if ((spot || preemptible) && !work.error) preempt(call.cloud, call.name, "PREEMPTED");
   return work;

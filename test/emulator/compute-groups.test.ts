@@ -86,6 +86,14 @@ describe("emulator: Compute Engine slices", () => {
     assert.deepEqual(states(), ["ACTIVE"]);
   });
 
+  it("cannot be preempted or shut down while it waits", async () => {
+    api.emulator.setCapacity(ZONE, 0);
+    await slice({}, NUMBERED);
+    assert.throws(() => api.emulator.preempt("g"), /still waiting for a host/);
+    assert.throws(() => api.emulator.shutDown("g-w-001"), /still waiting for a host/);
+    assert.deepEqual(states(), ["ACTIVATING"]);
+  });
+
   it("gives up its wait under sliceWait=fails", async () => {
     api.emulator.setReadings({ sliceWait: "fails" });
     api.emulator.setCapacity(ZONE, 0);

@@ -151,6 +151,29 @@ describe("emulator: Compute Engine instances", () => {
     assert.deepEqual(types, ["insert", "compute.instances.preempted"]);
   });
 
+  it("stops at its run limit if it asked to, and is taken by maintenance if preemptible", async () => {
+    await make(
+      "a",
+      scheduling({ instanceTerminationAction: "STOP", maxRunDuration: { seconds: 600 } }),
+    );
+    await make("b", scheduling({ preemptible: true, automaticRestart: false }));
+    await api.ok("POST", `${VMS}/b/simulateMaintenanceEvent`);
+    api.step(601);
+    assert.deepEqual(statuses(), ["TERMINATED", "TERMINATED"]);
+  });
+
+  it("never shares an external address with a TPU node", async () => {
+    await make("a");
+    const networkConfig = { enableExternalIps: true };
+    const { response } = await api.finish("POST", `v2/${PARENT}/nodes?nodeId=n`, {
+      ...VM,
+      networkConfig,
+    });
+    const { externalIp } = response.networkEndpoints[0].accessConfig;
+    assert.ok(externalIp);
+    assert.notEqual((await api.get(A)).networkInterfaces[0].accessConfigs[0].natIP, externalIp);
+  });
+
   it("replays a requestId, and holds a wait until the operation is done", async () => {
     const path = `${VMS}?requestId=${randomUUID()}`;
     const first = await api.ok("POST", path, vm("a"));

@@ -91,7 +91,7 @@ describe("emulator: Compute Engine as a service", () => {
     assert.equal(codeOf(operation), undefined);
   });
 
-  it("loads a state file from before it, and resumes a slice from its own", async () => {
+  it("loads a state file that has no compute key, and resumes a slice from one that has", async () => {
     const folder = mkdtempSync(join(tmpdir(), "emulator-"));
     const stateFile = join(folder, "state.json");
     const restart = async () => {

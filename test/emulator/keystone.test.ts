@@ -20,6 +20,17 @@ describe("the Keystone emulator", () => {
   before(async () => (emulator = await startEmulator()));
   after(() => emulator.close());
 
+  it("refuses a body that is not JSON, in its own envelope", async () => {
+    const reply = await fetch(`${emulator.url}/identity/v3/auth/tokens`, {
+      method: "POST",
+      body: "{",
+    });
+    assert.deepEqual(
+      [reply.status, ((await reply.json()) as any).error.title],
+      [400, "Bad Request"],
+    );
+  });
+
   it("answers as Keystone 22 was recorded to", async () => {
     const cloud = emulator.state.openstack;
     cloud.applicationCredentials[0]!.projectId = cloud.projects[1]!.id;

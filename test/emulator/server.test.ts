@@ -126,6 +126,42 @@ describe("emulator: server", () => {
     assert.deepEqual(states(), ["READY"]);
   });
 
+  it("keeps an operation's fault for a request that starts an operation", async () => {
+    api.emulator.fault({ kind: "operation", code: 8 });
+    for (const path of [
+      "identity/v3/auth/tokens",
+      "accelerator/v2/device_profiles",
+      "v2/entries:list",
+      "v1/projects/demo:testIamPermissions",
+      "v1/projects/demo/locations/us-central1/customJobs/1:cancel",
+    ])
+      await api.send("POST", path, {});
+    assert.equal((await api.finish("POST", `${NODES}?nodeId=a`, VM)).error?.code, 8);
+  });
+
+  it("serves the latest other reply as stale, though that one has recurred", async () => {
+    await api.finish("POST", `${NODES}?nodeId=a`, VM);
+    const describeAs = (description: string) =>
+      api.finish("PATCH", `${NODES}/a?updateMask=description`, { description });
+    for (const description of ["one", "two", "one"]) {
+      await describeAs(description);
+      await api.get(`${NODES}/a`);
+    }
+    await describeAs("three");
+    api.emulator.fault({ kind: "stale" });
+    assert.equal((await api.get(`${NODES}/a`)).description, "one");
+  });
+
+  it("disables Cloud TPU apart from Vertex AI, and asks for the token first", async () => {
+    api.emulator.setDisabledApis(["tpu.googleapis.com"]);
+    await refused(api.send("GET", `v2/${PARENT}/operations/1`), "PERMISSION_DENIED");
+    await refused(
+      api.send("GET", "v1/projects/demo/locations/us-central1/operations/1"),
+      "NOT_FOUND",
+    );
+    assert.equal((await fetch(`${api.emulator.url}/${NODES}`)).status, 401);
+  });
+
   it("serves the controls over HTTP, checking their arguments", async () => {
     await post("a");
     await api.ok("POST", "emulator/preempt", { state: "TERMINATED", name: "a" });
@@ -180,6 +216,7 @@ describe("emulator: server", () => {
     it("will not overwrite a file that is not its own", async () => {
       writeFileSync(stateFile, '{"name":"precious"}');
       await assert.rejects(restart(), /not a state file/);
+      assert.equal(readFileSync(stateFile, "utf8"), '{"name":"precious"}');
     });
   });
 });

@@ -12,6 +12,15 @@ describe("emulator: TPU nodes", () => {
     api.finish("POST", `${NODES}?nodeId=${id}`, { ...VM, ...fields });
   const states = () => api.emulator.nodes().map((node) => node.state);
 
+  it("gives an operation its whole time after simulated maintenance", async () => {
+    await create("a");
+    await api.ok("POST", `v2alpha1/${PARENT}/nodes/a:simulateMaintenanceEvent`, {});
+    api.step(0.5);
+    await api.ok("POST", `${NODES}/a:stop`, {});
+    api.step(0.5);
+    assert.deepEqual(states(), ["STOPPING"]);
+  });
+
   it("creates through an operation that lacks `done` until it ends", async () => {
     const { body: pending } = await post("a");
     assert.equal("done" in pending, false);
