@@ -1,4 +1,4 @@
-/** A kind defined here alone, and added to the one list, must reach everything that goes by kinds. */
+/** A kind defined here alone, and added to the one list, must reach the dynamic host, `fromConfig()` and the commands. */
 import assert from "node:assert/strict";
 import * as pulumi from "@pulumi/pulumi";
 import { parse } from "yaml";

@@ -1,5 +1,5 @@
 /**
- * Whatever any API version can make, under any way of reading it back: what `adopt` prints applies,
+ * Whatever any API version can make, under any reading that shows labels: what `adopt` prints applies,
  * previews no change, and makes the same again. `ADOPTIONS=2000` makes it long, and `SEED` gives others.
  */
 import assert from "node:assert/strict";

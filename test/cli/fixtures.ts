@@ -3,11 +3,12 @@ import type { Emulator } from "../../emulator";
 import { queuedResourceKind } from "../../provider/tpu/queued-resource/kind";
 import { vmKind } from "../../provider/tpu/vm";
 import { customJobKind } from "../../provider/vertex/custom-job";
+import { V5E } from "../support/declare";
 import { byHand } from "../support/emulator";
 import { PROJECT, ZONE } from "../support/stack";
 
 export const OTHER_ZONE = "us-west4-a";
-export const SLICE = { acceleratorType: "v5litepod-8", runtimeVersion: "v2-alpha-tpuv5-lite" };
+export const SLICE = V5E;
 export const SPOT_SLICE = { ...SLICE, schedulingConfig: { spot: true } };
 
 export const vm = (name: string, args: object = {}) => ({

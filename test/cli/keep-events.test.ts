@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { keep, type KeepOptions } from "../../cli/commands/keep";
+import type { KeepOptions } from "../../cli/commands/keep";
 import { NEW_SEARCH } from "../../provider/pool/model";
 import { waitingSince } from "../../provider/pool/placement";
 import { policyOf } from "../../provider/pool/policy";
@@ -11,7 +11,8 @@ import { preempted } from "../support/emulator";
 import { FAST, ZONE } from "../support/stack";
 import { until } from "../support/until";
 import { job, OTHER_ZONE, request, vm } from "./fixtures";
-import { Screen, useStandIn } from "./stand-in";
+import { useKeepers } from "./running-keep";
+import { useStandIn } from "./stand-in";
 
 const parsed = (text: string): any[] =>
   text
@@ -20,20 +21,20 @@ const parsed = (text: string): any[] =>
     .map((line) => JSON.parse(line));
 
 describe("keep's events", () => {
+  const startKeeper = useKeepers();
   const world = useStandIn();
   const file = (name: string) => join(world.stack.folder, name);
   const read = (name: string) => (existsSync(file(name)) ? readFileSync(file(name), "utf8") : "");
   function start(options: Partial<KeepOptions> = {}) {
-    const [stopper, screen] = [new AbortController(), new Screen()];
-    const usual = { interval: 5, wait: 15_000, pace: FAST, json: true, signal: stopper.signal };
-    const ended = keep(world.stack, { ...usual, ...options }, screen);
+    const usual = { interval: 5, wait: 15_000, pace: FAST, json: true };
+    const { screen, ended, stop } = startKeeper(world.stack, { ...usual, ...options });
     const of = (event: string) => parsed(screen.stdout).filter((one) => one.event === event);
     return {
       ended,
       of,
       screen,
       logs: (event: string, count = 1) => until(() => of(event).length >= count),
-      stop: () => (stopper.abort(), ended),
+      stop,
     };
   }
   /** Lets it look at all once, so that what follows is news. */

@@ -15,11 +15,13 @@ import {
 } from "../support/pools";
 import { FAST, ZONE } from "../support/stack";
 import { until } from "../support/until";
-import { outcome, Screen, useStandIn } from "./stand-in";
+import { useKeepers } from "./running-keep";
+import { outcome, useStandIn } from "./stand-in";
 
 const ZONES = [ZONE, OTHER_ZONE, THIRD_ZONE];
 
 describe("keep, with a pool", () => {
+  const startKeeper = useKeepers();
   const world = useStandIn();
   const usual = { interval: 5, wait: 15_000, pace: FAST, signal: new AbortController().signal };
   const up = (args = {}) => world.engine.up({ sweep: pool(args) });
@@ -30,12 +32,8 @@ describe("keep, with a pool", () => {
     world.stack.operations = [{ type, resource }];
   };
 
-  const stoppers: AbortController[] = [];
-
   function watch() {
-    const [stopper, screen] = [new AbortController(), new Screen()];
-    stoppers.push(stopper);
-    const running = keep(world.stack, { ...usual, signal: stopper.signal }, screen);
+    const { screen, stop } = startKeeper(world.stack, usual);
     return {
       lines: () =>
         screen.stdout
@@ -43,12 +41,11 @@ describe("keep, with a pool", () => {
           .trim()
           .split("\n"),
       logs: (pattern: RegExp) => until(() => pattern.test(screen.stdout)),
-      stop: () => (stopper.abort(), running),
+      stop,
     };
   }
 
   afterEach(async function () {
-    for (const stopper of stoppers.splice(0)) stopper.abort();
     if (this.currentTest?.state === "failed") return;
     const { emulator, engine } = world;
     emulator.clearFaults();

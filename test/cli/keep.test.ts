@@ -7,24 +7,21 @@ import { ZONE } from "../support/stack";
 import { urnOf } from "../support/hosts";
 import { until } from "../support/until";
 import { countIn, job, OTHER_ZONE, request, touched, vm } from "./fixtures";
-import { outcome, Screen, useStandIn } from "./stand-in";
+import { useKeepers } from "./running-keep";
+import { outcome, useStandIn } from "./stand-in";
 
 const URN = urnOf("tpu:Vm", "a");
 
 describe("keep", () => {
+  const startKeeper = useKeepers();
   const world = useStandIn();
   const usual = { interval: 5, wait: 15_000, signal: new AbortController().signal };
   const keepOnce = (options: Partial<KeepOptions> = {}) =>
     outcome((screen) => keep(world.stack, { ...usual, once: true, ...options }, screen));
 
   function watch(options: Partial<KeepOptions> = {}) {
-    const [stopper, screen] = [new AbortController(), new Screen()];
-    const running = keep(world.stack, { ...usual, ...options, signal: stopper.signal }, screen);
-    return {
-      screen,
-      logs: (pattern: RegExp) => until(() => pattern.test(screen.stdout)),
-      stop: () => (stopper.abort(), running),
-    };
+    const { screen, stop } = startKeeper(world.stack, { ...usual, ...options });
+    return { screen, stop, logs: (pattern: RegExp) => until(() => pattern.test(screen.stdout)) };
   }
 
   it("only lists while nothing is lost, then restores the loss, with a line for each event", async () => {

@@ -100,7 +100,7 @@ describe("logs", () => {
     await assert.rejects(reading, /accelerators:loggingEndpoint is not/);
   });
 
-  it("is not run again by a change in place, and `up` says how to run it", async () => {
+  it("has nothing new after a change of the startup script, which `up` says how to run", async () => {
     const { engine } = world;
     const all = (metadata: object) => ({
       a: vm("a", { metadata }),

@@ -19,7 +19,7 @@ function withoutPulumi(...args: string[]) {
 }
 
 describe("the command line", () => {
-  it("gives its version and each command's help, with examples, without Pulumi", async () => {
+  it("gives its version, and help with examples for each family of commands, without Pulumi", async () => {
     assert.equal((await withoutPulumi("--version")).stdout, `${version}\n`);
     const helps = ["init", "status", "keep", "exec", "ssh-config"].map(async (name) => {
       const { code, stdout } = await withoutPulumi(name, "--help");

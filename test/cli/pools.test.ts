@@ -64,7 +64,7 @@ describe("the commands, with a pool", () => {
     assert.deepEqual(report.totals, [{ zone: ZONE, tier: "spot", running: 16, declared: 32 }]);
   });
 
-  it("status shows a pool whose time is over, and one that is being created", async () => {
+  it("status shows a pool whose time is over, and audit one that is being created", async () => {
     const { emulator, engine, stack } = world;
     await up({ until: "2020-01-01T00:00:00Z" });
     assert.deepEqual(

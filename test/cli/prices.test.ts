@@ -138,7 +138,7 @@ describe("prices", () => {
     const { code, stdout, stderr } = await show();
     assert.deepEqual([code, asked()], [0, 0]);
     assert.match(stdout, /costs \$9.60\* an hour/);
-    assert.match(stderr, /^\* At Google's list prices of 2026-10-04/);
+    assert.equal(stderr, "* At Google's list prices of 2026-10-04.\n");
   });
 
   describe("offers", () => {

@@ -140,8 +140,9 @@ describe("selftest", () => {
     assert.match(stderr, /ended early: waited 0s for capacity/);
     assert.match(stdout, /grantedLabels +not seen/);
     world.emulator.fault({ kind: "drop", path: "queuedResourceId" });
-    await run(CREATE);
-    assert.deepEqual([code, objects()], [3, []]);
+    const lost = await run(CREATE);
+    assert.match(lost.stderr, /ended early: POST .*queuedResources failed/);
+    assert.deepEqual([code, lost.code, objects()], [3, 3, []]);
   });
 
   it("prints the command for what it could not delete", async () => {

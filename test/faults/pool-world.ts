@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Emulator } from "../../emulator";
+import { assertNoCrash } from "../support/crash";
 import { letListsCatchUp } from "../support/emulator";
 import { isUnder, NO_LABELS } from "../support/readings";
 import { TestStack, ZONE } from "../support/stack";
@@ -215,7 +216,7 @@ export class PoolWorld {
       () => (this.tell("The engine succeeds."), true),
       ({ message }: Error) => {
         this.tell(`The engine fails: ${message}`);
-        assert.doesNotMatch(message, /undefined|is not a function|Cannot read/);
+        assertNoCrash(message);
         return false;
       },
     );

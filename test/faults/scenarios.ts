@@ -1,4 +1,4 @@
-/** Each resource's life as three programs, and what the cloud itself must show after each. */
+/** Each resource's life in up to three steps, and what the cloud itself must show after each. */
 import type { Emulator } from "../../emulator";
 import { boundTo, DEVICE, FPGA, IMAGES, SERVERS } from "../cyborg/emulated";
 import { bitstream, deviceStatus, profile, request as accelerators } from "../cyborg/programs";

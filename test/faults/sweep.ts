@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
 import { startEmulator } from "../../emulator";
 import { account } from "../openstack/accounts";
+import { assertNoCrash } from "../support/crash";
 import type { Host } from "../support/hosts";
 import { type Program, TestStack } from "../support/stack";
 import { until } from "../support/until";
@@ -59,6 +60,7 @@ export async function sweep(
       () => undefined,
       (failure: Error) => failure,
     );
+    if (error) assertNoCrash(error.message);
     scenario.followAdvice?.(emulator, `${error?.message}\n${stack.warnings()}`);
     return error;
   }

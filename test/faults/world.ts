@@ -8,6 +8,7 @@ import { tpuGuard } from "../../provider/tpu/guard";
 import { partNames } from "../../provider/tpu/slice/marks";
 import { sliceGuard } from "../../provider/tpu/slice/inventory";
 import { outcome, StandIn } from "../cli/stand-in";
+import { assertNoCrash } from "../support/crash";
 import { computeObjects, writes } from "../support/emulator";
 import { pathOf, runningIn, slicesIn } from "../support/slices";
 import { isUnder, NO_LABELS, NO_PATCH, NO_SLICE_LABELS } from "../support/readings";
@@ -27,6 +28,7 @@ const GUARD: Program = {
   guard: { kind: tpuGuard, args: {} },
   sliceGuard: { kind: sliceGuard, args: {} },
 };
+const MOST_TRIES = 20;
 const BRIEF = { create: 120, update: 120 };
 
 export class World {
@@ -79,7 +81,8 @@ export class World {
     if ("up" in event) for (const edit of event.up) this.edit(edit);
     const program = "up" in event ? this.program(this.declared, BRIEF, event.reversed) : undefined;
     stack.logs = [];
-    const plan = program && (await stack.preview(program).catch(() => undefined));
+    const plan =
+      program && (await stack.preview(program).catch(({ message }) => assertNoCrash(message)));
     const warned = stack.logs.filter(
       ({ level, message }) => level === "warning" && /chips/.test(message),
     );
@@ -97,7 +100,7 @@ export class World {
       program ? stack.up(program) : "keep" in event ? this.keep() : stack.refresh()
     ).then(
       () => true,
-      (error) => void assert.doesNotMatch(error.message, /undefined|is not a function|Cannot read/),
+      (error) => assertNoCrash(error.message),
     );
     disarm(emulator, stack);
 
@@ -136,14 +139,15 @@ export class World {
 
   /** Runs `up` until it passes, deleting or replacing only what an error names, as its advice says. */
   async converge(program: Program) {
-    for (;;) {
+    for (let tries = 1; ; tries++) {
       const error = await this.stack.up(program).then(
         () => undefined,
         (failure: Error) => failure,
       );
       if (!error) break;
+      if (tries === MOST_TRIES) throw error;
       if (/not supported on queued nodes.*--replace/.test(error.message)) {
-        await this.stack.up(program, ["queued"]).catch(() => undefined);
+        await this.stack.up(program, ["queued"]).catch(({ message }) => assertNoCrash(message));
         continue;
       }
       if (this.removeStrays((id) => error.message.includes(id)) === 0) throw error;
@@ -230,7 +234,8 @@ export class World {
     for (const { id, uid } of fresh.filter(({ state }) => !LOST.includes(state))) {
       const [, , , , collection, name] = id.split("/");
       const resource = { nodes: "vm", queuedResources: "queued" }[collection!] ?? "slice";
-      const zones: string[] = this.declared.get(resource)?.zones ?? [];
+      const names = resource === "vm" ? ["vm", "renamed"] : [resource];
+      const zones: string[] = names.flatMap((one) => this.declared.get(one)?.zones ?? []);
       const twin = now.find(
         (one) =>
           one.uid !== uid &&
@@ -329,9 +334,11 @@ export class World {
     }
   }
 
-  private keep() {
+  private async keep() {
     const options = { once: true, interval: 2, wait: 30, signal: new AbortController().signal };
-    return outcome((screen) => keep(new StandIn(this.stack), options, screen));
+    assertNoCrash(
+      (await outcome((screen) => keep(new StandIn(this.stack), options, screen))).stdout,
+    );
   }
 
   private rename() {

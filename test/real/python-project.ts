@@ -1,10 +1,10 @@
 /** A Python project as `init --python` makes it, with the real Python host and `pulumi` from PyPI. */
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { devDependencies } from "../../package.json";
 import { condaEnv, engineOnPath } from "../../scripts/tools";
-import { type Release, succeeds } from "../slow/packaging";
+import { asUser, type Release, succeeds } from "../slow/packaging";
 import { Project } from "../support/engine";
 
 const PLUGIN = "./node_modules/.bin/pulumi-resource-accelerators";
@@ -15,10 +15,7 @@ export class PythonProject {
   static async create({ tarball }: Release, settings: Record<string, unknown>) {
     const project = await Project.empty();
     const tools = join(condaEnv("pulumi-python", "pulumi-sdk-python", "ruff", "mypy"), "bin");
-    // `npm run` adds the checkout's own programs and settings, which a user would not have.
-    const inherited = process.env.PATH!.split(delimiter).filter((one) => !one.endsWith("/.bin"));
-    project.env.PATH = [engineOnPath("python") ?? [], tools, inherited].flat().join(delimiter);
-    delete project.env.npm_config_local_prefix;
+    asUser(project, [engineOnPath("python") ?? [], tools].flat(), process.env.PATH!);
 
     const made = new PythonProject(project);
     const sdk = `@pulumi/pulumi@${devDependencies["@pulumi/pulumi"]}`;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { clearLogs, fetchStepLogs } from "../../provider/hosts/dynamic/tensorflow";
-import { pulumiFolder, ROOT } from "../../scripts/tools";
+import { pulumiFolder } from "../../scripts/tools";
+import { command } from "../cli/engine";
 import { ENGINE_TIMEOUT, Project } from "../support/engine";
 import { describeIsolated } from "./namespace";
 import {
@@ -61,8 +61,7 @@ describeIsolated("real TensorFlow workers", { file: __filename, prepare }, funct
     for (let times = 0; times < 5; times++) await clearLogs({ workers: WORKERS });
     assert.deepEqual(await recordsOf(cleared), []);
     const stepId = await step();
-    const command = [join(ROOT, "dist/cli/main.js"), "worker-logs", ...WORKERS, "--step", stepId];
-    const { output } = await project.start(process.execPath, command).finished;
+    const { output } = await command(project, 0, "worker-logs", ...WORKERS, "--step", stepId);
     assert.match(output, new RegExp(`${WORKERS[1]} +${stepId} .*\\[16B\\]`));
   });
 

@@ -37,7 +37,7 @@ describe("the lifecycle", function () {
   });
 
   for (const [index, readings] of RUNS.entries()) {
-    // The first readings make no test impossible, so the plugin meets them all.
+    // The first readings make no test impossible, so the plugin skips only what no plugin can do.
     const host = index === 0 ? "plugin" : "dynamic";
     it(`holds under ${readings}, through the ${host} host`, () =>
       passes(FILES, { READINGS: readings, TEST_HOST: host }));

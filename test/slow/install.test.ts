@@ -8,6 +8,7 @@ import { type Emulator, startEmulator } from "../../emulator";
 import { version } from "../../package.json";
 import { ROOT } from "../../scripts/tools";
 import { ENGINE_TIMEOUT, type Project } from "../support/engine";
+import { freePort } from "../support/port";
 import { emulatorSettings } from "../support/stack";
 import { declarationProblems } from "./declarations";
 import { IMPORTING, install, type Release, release, type Setup, succeeds } from "./packaging";
@@ -49,12 +50,6 @@ const SETUPS = {
 
 const NEEDED =
   /^(package\.json|README\.md|LICENSE|dist\/(provider|cli|emulator)\/.+\.(js|d\.ts)|dist\/.+\/schema\.json)$/;
-
-async function freePort() {
-  const spare = await startEmulator();
-  await spare.close();
-  return new URL(spare.url).port;
-}
 
 describe("the installed package", function () {
   this.timeout(ENGINE_TIMEOUT);
@@ -131,6 +126,8 @@ describe("the installed package", function () {
     const installed = await projectWith(SETUPS.gitNpm);
     const { PULUMI_BACKEND_URL, PULUMI_CONFIG_PASSPHRASE, ...env } = installed.env;
     env.XDG_CACHE_HOME = join(installed.dir, "cache");
+    // If the command were missing, npx must not fetch a namesake.
+    env.npm_config_offline = "true";
     const shell = async (text: string) =>
       promisify(execFile)("sh", ["-ec", text], { cwd: installed.dir, env });
     const port = await freePort();

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { onRequest } from "../faults/arrivals";
 import { V5E } from "../support/declare";
 import { writes } from "../support/emulator";
 import { DESTROY, useProject } from "../support/engine";
@@ -14,14 +15,13 @@ describe("the real engine, killed", () => {
     const { emulator, project } = world;
     const before = creates();
     // A slow operation must not hold up the delete of a replacement, so it starts with the POST.
-    emulator.requests.push = (entry) => {
-      if (entry.method === "POST") emulator.setOperationMs(600_000);
-      return Array.prototype.push.call(emulator.requests, entry);
-    };
+    const stop = onRequest(emulator, ({ method }) => {
+      if (method === "POST") emulator.setOperationMs(600_000);
+    });
     await project.killUp(
       () => creates() > before && emulator.nodes().length + emulator.queuedResources().length > 0,
     );
-    Reflect.deleteProperty(emulator.requests, "push");
+    stop();
     emulator.setOperationMs(50);
   }
 

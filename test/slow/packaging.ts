@@ -64,6 +64,13 @@ export async function succeeds(project: Project, command: string, ...args: strin
   return stdout;
 }
 
+/** `npm run` adds the checkout's own programs and settings, which a user would not have. */
+export function asUser({ env }: Project, tools: string[], path: string) {
+  const inherited = path.split(delimiter).filter((one) => !one.endsWith("/.bin"));
+  env.PATH = [...tools, ...inherited].join(delimiter);
+  delete env.npm_config_local_prefix;
+}
+
 const RESOURCES = `
 const shape = { acceleratorType: "v5litepod-8", runtimeVersion: "v2-alpha-tpuv5-lite" };
 const vm = new tpu.Vm("vm", shape);
@@ -84,11 +91,8 @@ export async function install(release: Release, setup: Setup, settings: Record<s
     node === 24 ? join(condaEnv("node24", "nodejs=24"), "bin") : dirname(process.execPath),
     join(npmEnv("pnpm", "pnpm@10.34.10"), ".bin"),
   ];
-  // `npm run` adds the checkout's own programs and settings, which a user would not have.
-  const inherited = project.env.PATH!.split(delimiter).filter((one) => !one.endsWith("/.bin"));
-  project.env.PATH = [...tools, ...inherited].join(delimiter);
-  for (const key of ["PULUMI_NODEJS_TRANSPILE_ONLY", "npm_config_local_prefix"])
-    delete project.env[key];
+  asUser(project, tools, project.env.PATH!);
+  delete project.env.PULUMI_NODEJS_TRANSPILE_ONLY;
 
   const typescript = language === "TypeScript";
   const main = typescript ? "index.ts" : "index.js";

@@ -46,19 +46,24 @@ const program = (more = "") => `
 
 /** Adds each file under `dir` that holds the marker. Links are not followed. */
 function searchFiles(dir: string, found: Set<string>) {
+  for (const entry of unlessVanished(() => readdirSync(dir, { withFileTypes: true })) ?? []) {
+    const path = join(dir, entry.name);
+    if (entry.isDirectory()) searchFiles(path, found);
+    const bytes = entry.isFile() && unlessVanished(() => readFileSync(path));
+    if (!bytes) continue;
+    const text = String(path.endsWith(".gz") ? gunzipSync(bytes) : bytes);
+    const at = text.search(MARKER);
+    if (at >= 0) found.add(`${path}: ${text.slice(Math.max(0, at - 200), at + 20)}`);
+  }
+}
+
+/** A temporary file can go while it is being looked at. */
+function unlessVanished<T>(read: () => T): T | undefined {
   try {
-    for (const entry of readdirSync(dir, { withFileTypes: true })) {
-      const path = join(dir, entry.name);
-      if (entry.isDirectory()) searchFiles(path, found);
-      if (!entry.isFile()) continue;
-      const bytes = readFileSync(path);
-      const text = String(path.endsWith(".gz") ? gunzipSync(bytes) : bytes);
-      const at = text.search(MARKER);
-      if (at >= 0) found.add(`${path}: ${text.slice(Math.max(0, at - 200), at + 20)}`);
-    }
+    return read();
   } catch (error: any) {
-    // A temporary file can go while it is being looked at.
-    if (error.code !== "ENOENT") throw error;
+    if (error.code === "ENOENT") return undefined;
+    throw error;
   }
 }
 
@@ -165,7 +170,7 @@ describe("a secret, with the real engine", function () {
     assert.match(await tool(true, "adopt"), /fleet-0/);
     await pulumi("stack", "export");
     quoting("DELETE", "hunter2 vm");
-    await fails(...DESTROY, "--target", "**::vm");
+    assert.match(await fails(...DESTROY, "--target", "**::vm"), /Could not delete.*\[secret\]/);
     emulator.clearFaults();
     await pulumi(...DESTROY, "--debug");
   });

@@ -157,7 +157,8 @@ export class Project {
 
   /** The exported state, with secrets encrypted. */
   async exported() {
-    const { stdout } = await this.start("pulumi", ["stack", "export"]).finished;
+    const { code, stdout, output } = await this.start("pulumi", ["stack", "export"]).finished;
+    assert.equal(code, 0, output);
     return stdout;
   }
 

@@ -132,7 +132,7 @@ describe("a slice", () => {
       const { emulator, stack } = world;
       emulator.setCapacity(ZONE, 0);
       const program = { a: slice({ ...size, ...FLEX }) };
-      await assert.rejects(stack.upUntilTimeout(program, /PENDING|ACTIVATING/), /timed out|time/i);
+      await assert.rejects(stack.upUntilTimeout(program, /PENDING|ACTIVATING/), /timed out/);
       const { uid } = only();
       assert.equal(stack.outputs("a").standing, "WAITING");
       emulator.setCapacity(ZONE, undefined);

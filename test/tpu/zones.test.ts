@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import type { FaultRule } from "../../emulator";
+import { onRequest } from "../faults/arrivals";
 import { OTHER_ZONE, request, vm } from "../support/declare";
 import { killedUp, useStack, writes } from "../support/emulator";
 import { ZONE } from "../support/stack";
@@ -103,12 +104,10 @@ describe("a zone that will not serve us", () => {
   it("is not left while it may hold what this run asked for", async () => {
     world.emulator.fault({ kind: "drop", method: "POST" });
     const up = world.stack.up({ a: vm({ zones }) });
-    const { requests } = world.emulator;
-    requests.push = (entry) => {
-      if (entry.method === "POST") inFirst({ kind: "status", status: 503 });
-      return Array.prototype.push.call(requests, entry);
-    };
-    await assert.rejects(up, /503/).finally(() => Reflect.deleteProperty(requests, "push"));
+    const stop = onRequest(world.emulator, ({ method }) => {
+      if (method === "POST") inFirst({ kind: "status", status: 503 });
+    });
+    await assert.rejects(up, /503/).finally(stop);
     assert.match(world.stack.id("a"), /us-central1-a/);
     world.emulator.clearFaults();
     await world.stack.up();
