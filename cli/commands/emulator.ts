@@ -3,7 +3,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import type { Controls, EmulatorOptions } from "../../emulator";
 import { DEFAULTS } from "../../emulator/options";
 import { checkReadings, type Readings } from "../../emulator/readings";
-import { wholeNumber } from "./common";
+import { load, wholeNumber } from "./common";
 
 /** Next to 8470, which TPU workers use. */
 export const DEFAULT_PORT = 8469;
@@ -59,8 +59,7 @@ ${lines.join("\n")}
 }
 
 async function serve(options: EmulatorOptions): Promise<void> {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- import() cannot load it under ts-node
-  const { startEmulator } = require("../../emulator") as typeof import("../../emulator");
+  const { startEmulator } = load<typeof import("../../emulator")>("../../emulator");
   const stopped = new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
   });

@@ -5,7 +5,7 @@
 import { keyOf } from "../run/context";
 import { CloudError, unlessGone } from "../run/errors";
 import type { Step } from "../run/step";
-import { describeProblems } from "../schema/parse";
+import { throwIfAny } from "../schema/parse";
 import { Claims } from "./claims";
 import { isDead } from "./health";
 import { healthNow, type Kind } from "./kind";
@@ -68,5 +68,5 @@ async function checkPlan(
   }
   const successor = claims.inputsOf(keyOf(context.urn));
   const problem = successor && (await kind.replacementProblem?.(live, successor, step));
-  if (problem) throw new CloudError("invalid", describeProblems([problem]));
+  if (problem) throwIfAny([problem]);
 }

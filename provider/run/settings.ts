@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { type ArgsOf, object, type SpecOf, value, type Values } from "../schema/fields";
-import { describeProblems, parse } from "../schema/parse";
+import { parse, throwIfAny } from "../schema/parse";
 import { flag, integer, text } from "../schema/scalars";
-import { CloudError } from "./errors";
 
 /** The provider input that carries the settings, as one secret JSON string. */
 export const SETTINGS_KEY = "accelerators:settings";
@@ -84,7 +83,6 @@ export type ProviderArgs = Omit<ArgsOf<typeof settingsFields>, "pulumiOpenstack"
 
 export function parseSettings(input: Values): Settings {
   const { values, problems } = parse(settingsFields, input);
-  if (problems.length === 0) return values;
-  const named = problems.map((problem) => ({ ...problem, field: `accelerators:${problem.field}` }));
-  throw new CloudError("invalid", describeProblems(named));
+  throwIfAny(problems.map((problem) => ({ ...problem, field: `accelerators:${problem.field}` })));
+  return values;
 }
