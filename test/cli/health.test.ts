@@ -9,7 +9,8 @@ import { writes } from "../support/emulator";
 import type { Declared } from "../support/stack";
 import { until } from "../support/until";
 import { countIn, request, vm } from "./fixtures";
-import { outcome, Screen, useStandIn } from "./stand-in";
+import { useKeepers } from "./running-keep";
+import { outcome, useStandIn } from "./stand-in";
 
 const SICK = { health: "UNHEALTHY_MAINTENANCE", healthDescription: "maintenance is under way" };
 const SHAPES: Record<string, [Declared, string[]]> = {
@@ -38,6 +39,7 @@ const CASES: [string, object | "GONE", string, number, string][] = [
 ];
 
 describe("health", () => {
+  const startKeeper = useKeepers();
   const world = useStandIn();
   const looking = { interval: 2, wait: 500, signal: new AbortController().signal };
   const json = async (perform: Parameters<typeof outcome>[0]) =>
@@ -97,14 +99,12 @@ describe("health", () => {
 
   it("is an event of keep's once when it worsens, and once when it mends", async () => {
     await world.engine.up({ a: vm("a") });
-    const [stopper, screen] = [new AbortController(), new Screen()];
-    const running = keep(world.stack, { ...looking, signal: stopper.signal }, screen);
+    const { screen, logs, stop } = startKeeper(world.stack, looking);
     world.emulator.edit("a", SICK);
-    await until(() => screen.stdout.includes("unwell"));
+    await logs(/unwell/);
     world.emulator.edit("a", { health: "HEALTHY" });
-    await until(() => screen.stdout.includes("running"));
-    stopper.abort();
-    await running;
+    await logs(/running/);
+    await stop();
     assert.deepEqual(screen.stdout.match(/(?<=Z )\w+/g), [
       "watching",
       "unwell",

@@ -33,14 +33,14 @@ describe("keep, with a pool", () => {
   };
 
   function watch() {
-    const { screen, stop } = startKeeper(world.stack, usual);
+    const { screen, logs, stop } = startKeeper(world.stack, usual);
     return {
       lines: () =>
         screen.stdout
           .replace(/^\d{4}-\S+Z /gm, "")
           .trim()
           .split("\n"),
-      logs: (pattern: RegExp) => until(() => pattern.test(screen.stdout)),
+      logs,
       stop,
     };
   }

@@ -18,11 +18,8 @@ describe("keep", () => {
   const usual = { interval: 5, wait: 15_000, signal: new AbortController().signal };
   const keepOnce = (options: Partial<KeepOptions> = {}) =>
     outcome((screen) => keep(world.stack, { ...usual, once: true, ...options }, screen));
-
-  function watch(options: Partial<KeepOptions> = {}) {
-    const { screen, stop } = startKeeper(world.stack, { ...usual, ...options });
-    return { screen, stop, logs: (pattern: RegExp) => until(() => pattern.test(screen.stdout)) };
-  }
+  const watch = (options: Partial<KeepOptions> = {}) =>
+    startKeeper(world.stack, { ...usual, ...options });
 
   it("only lists while nothing is lost, then restores the loss, with a line for each event", async () => {
     const { emulator, engine, stack } = world;

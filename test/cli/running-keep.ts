@@ -1,5 +1,6 @@
 import { keep, type KeepOptions } from "../../cli/commands/keep";
 import type { Stack } from "../../cli/stack/stack";
+import { until } from "../support/until";
 import { Screen } from "./stand-in";
 
 /** Starts keepers that end with their test, so that a failure leaves none polling the next one's emulator. */
@@ -10,6 +11,7 @@ export function useKeepers() {
     const [stopper, screen] = [new AbortController(), new Screen()];
     stoppers.push(stopper);
     const ended = keep(stack, { ...options, signal: stopper.signal }, screen);
-    return { screen, ended, stop: () => (stopper.abort(), ended) };
+    const logs = (pattern: RegExp) => until(() => pattern.test(screen.stdout));
+    return { screen, ended, logs, stop: () => (stopper.abort(), ended) };
   };
 }
