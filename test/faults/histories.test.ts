@@ -12,6 +12,7 @@ import { computeObjects, letListsCatchUp } from "../support/emulator";
 import { READING } from "../support/readings";
 import { metadataOf, slicesIn } from "../support/slices";
 import { TestStack, ZONE } from "../support/stack";
+import { converge } from "./converge";
 import { type Event, history, sliceLabelsOf, typeOf } from "./model";
 import { tpusOf } from "./tpus";
 import { World } from "./world";
@@ -40,7 +41,7 @@ export async function live(emulator: Emulator, events: Event[]) {
     if (nodes.length > 1 && nodes.some(({ state }) => state === "PREEMPTED")) emulator.preempt(id);
   letListsCatchUp(emulator);
   await stack.refresh();
-  await world.converge(world.program(everDeclared));
+  await converge(world, world.program(everDeclared));
   await stack.assertConverged();
   const expected = [...everDeclared].flatMap(([name, v]) => {
     const state = v.stopped ? "STOPPED" : "READY";

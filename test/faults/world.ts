@@ -1,25 +1,16 @@
 /** Plays a history's events on a stack, and checks after each that the promises hold. */
 import assert from "node:assert/strict";
-import { audit } from "../../cli/commands/audit";
 import { keep } from "../../cli/commands/keep";
 import type { Emulator } from "../../emulator";
 import { stackMark } from "../../provider/lifecycle/ownership";
 import { tpuGuard } from "../../provider/tpu/guard";
-import { partNames } from "../../provider/tpu/slice/marks";
 import { sliceGuard } from "../../provider/tpu/slice/inventory";
 import { outcome, StandIn } from "../cli/stand-in";
 import { assertNoCrash } from "../support/crash";
-import { computeObjects, writes } from "../support/emulator";
+import { writes } from "../support/emulator";
 import { pathOf, runningIn, slicesIn } from "../support/slices";
 import { isUnder, NO_LABELS, NO_PATCH, NO_SLICE_LABELS } from "../support/readings";
-import {
-  type Declared,
-  type Program,
-  PROJECT,
-  type Stored,
-  TestStack,
-  ZONE,
-} from "../support/stack";
+import { type Declared, type Program, type Stored, TestStack, ZONE } from "../support/stack";
 import { disarm, FAULTS } from "./inject";
 import { DECLARE, type Event, type Variant } from "./model";
 import { LOST, type Tpu, tpusOf, watchDeletes } from "./tpus";
@@ -28,7 +19,6 @@ const GUARD: Program = {
   guard: { kind: tpuGuard, args: {} },
   sliceGuard: { kind: sliceGuard, args: {} },
 };
-const MOST_TRIES = 20;
 const BRIEF = { create: 120, update: 120 };
 
 export class World {
@@ -135,74 +125,6 @@ export class World {
     if ("keep" in event) this.checkRestores(fresh);
     if ("refresh" in event) this.checkRefresh(held);
     this.checkSecrets();
-  }
-
-  /** Runs `up` until it passes, deleting or replacing only what an error names, as its advice says. */
-  async converge(program: Program) {
-    for (let tries = 1; ; tries++) {
-      const error = await this.stack.up(program).then(
-        () => undefined,
-        (failure: Error) => failure,
-      );
-      if (!error) break;
-      if (tries === MOST_TRIES) throw error;
-      if (/not supported on queued nodes.*--replace/.test(error.message)) {
-        await this.stack.up(program, ["queued"]).catch(({ message }) => assertNoCrash(message));
-        continue;
-      }
-      if (this.removeStrays((id) => error.message.includes(id)) === 0) throw error;
-    }
-    const { stdout } = await outcome((screen) =>
-      audit(new StandIn(this.stack), { preview: false, json: true }, screen),
-    );
-    const report = JSON.parse(stdout);
-    // A request with a name of the user's own and no labels can only be called unmanaged.
-    const leaked = [...report.leaked, ...(isUnder(NO_LABELS) ? report.unmanaged : [])].map(
-      ({ id }: any) => id,
-    );
-    // The emulator names a job by the project's number.
-    this.removeStrays((id) =>
-      leaked.some(
-        (one: string) => one.split("/").slice(3).join() === id.split("/").slice(3).join(),
-      ),
-    );
-  }
-
-  private removeStrays(isNamed: (id: string) => boolean) {
-    const tail = (id: string) => id.split("/").slice(-3).join();
-    const held = [...this.stack.state.values()].map(({ id }) => tail(id));
-    const { emulator } = this;
-    const objects = this.ours([
-      ...emulator.nodes().filter((one) => !one.queuedResource),
-      ...emulator.queuedResources(),
-      ...emulator.jobs(),
-    ]);
-    const strays = objects.filter(({ name }) => !held.includes(tail(name)) && isNamed(name));
-    for (const { name } of strays) emulator.remove(name);
-    const { openstack } = emulator.state;
-    const profiles = openstack.profiles.filter(({ uuid }) => !held.includes(uuid) && isNamed(uuid));
-    openstack.profiles = openstack.profiles.filter((one) => !profiles.includes(one));
-    return strays.length + profiles.length + this.removeStraySlices(isNamed);
-  }
-
-  /** A slice is named by its instance or its group, even when only its other parts exist. */
-  private removeStraySlices(isNamed: (id: string) => boolean) {
-    const { emulator } = this;
-    const held = [this.stack, this.heir].flatMap(({ state }) =>
-      [...state.values()].map(({ id }) => id),
-    );
-    const signed = computeObjects(emulator).flatMap(({ description = "" }) => {
-      const [, zone, name] = /slice (\S+)\/(\S+)\./.exec(description) ?? [];
-      return zone ? `projects/${PROJECT}/zones/${zone}/instanceGroupManagers/${name}` : [];
-    });
-    const strays = [...slicesIn(emulator).map(({ id }) => id), ...signed]
-      .filter((id) => !held.includes(id) && isNamed(id))
-      .flatMap((id) => [id, ...(id.includes("/instances/") ? [] : Object.values(partNames(id)))]);
-    const parts = computeObjects(emulator)
-      .map(pathOf)
-      .filter((path) => strays.includes(path));
-    for (const path of parts.reverse()) emulator.remove(path);
-    return parts.length;
   }
 
   heirHolds({ id }: Pick<Tpu, "id">) {
